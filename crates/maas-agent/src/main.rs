@@ -1,0 +1,3 @@
+//! The MaaS agent of one namespace.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Verifies M2M tokens (internal).

@@ -1,0 +1,3 @@
+//! The maas command line.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The rules of MaaS, free of I/O (internal).

@@ -1,0 +1,1 @@
+//! Observes and changes a RabbitMQ broker (internal).

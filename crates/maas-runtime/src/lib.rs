@@ -1,0 +1,1 @@
+//! Settings, logs and HTTP serving shared by the MaaS programs (internal).

@@ -1,0 +1,1 @@
+//! Real PostgreSQL, Kafka and RabbitMQ on loopback (internal).

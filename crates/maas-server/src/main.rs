@@ -1,0 +1,3 @@
+//! The MaaS control plane.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! MaaS state in PostgreSQL (internal).

@@ -1,0 +1,3 @@
+//! Development commands: cargo xtask (internal).
+
+fn main() {}
