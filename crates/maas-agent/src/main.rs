@@ -1,3 +1,97 @@
-//! The MaaS agent of one namespace.
+//! The MaaS agent of one namespace: verifies M2M tokens, then forwards calls under the namespace's account.
+//!
+//! Invariant: it never reads a body, and never logs a token or a credential.
 
-fn main() {}
+mod account;
+mod administration;
+mod config;
+mod guard;
+mod hop_by_hop;
+mod proxy;
+mod refusal;
+mod routes;
+
+use std::convert::Infallible;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+use maas_runtime::settings::{SettingError, Settings};
+use maas_runtime::{logging, serve};
+use tracing::{info, warn};
+
+use crate::account::Account;
+use crate::config::{Config, ProxyConfig};
+use crate::guard::Guard;
+use crate::proxy::Proxy;
+use crate::routes::{Api, Routes};
+
+const SETTINGS_HELP: &str = "\
+Settings are environment variables, or keys of an application.yaml. The main ones:
+  MAAS_ENABLED                     true to forward calls; otherwise they get 502
+  MAAS_INTERNAL_ADDRESS            URL of maas-server
+  MICROSERVICE_NAMESPACE           the namespace that this agent serves
+  MAAS_AGENT_CREDENTIALS_USERNAME  the namespace's MaaS account
+  MAAS_AGENT_CREDENTIALS_PASSWORD  its password
+  M2M_ISSUER                       URL of the token issuer [default: that of the pod's own token]
+  HTTP_SERVER_BIND                 where to listen [default: :8080]
+
+docs/agent.md lists them all.";
+
+/// Verifies the tokens of one namespace's microservices, then forwards their calls to maas-server.
+#[derive(Parser)]
+#[command(version, after_help = SETTINGS_HELP)]
+struct Arguments {}
+
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    #[error(transparent)]
+    Keys(#[from] maas_auth::StartError),
+    #[error("cannot set up metrics")]
+    Metrics(#[from] prometheus::Error),
+}
+
+// One thread: a call only moves bytes between two sockets, and passing it between threads would cost more than that.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    Arguments::parse();
+    match run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("maas-agent: {}", logging::error_chain(&error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run() -> Result<(), StartError> {
+    let settings = Settings::load()?;
+    logging::init(&settings)?;
+    let Config { bind, proxy } = Config::read(&settings)?;
+    let api = match proxy {
+        Some(config) => Some(start_api(config).await?),
+        None => {
+            warn!("MAAS_ENABLED is not true: every API call gets 502");
+            None
+        }
+    };
+    let routes = Arc::new(Routes::new(api)?);
+
+    let (listener, stop) = (serve::listen(bind).await?, serve::shutdown_signal());
+    info!(address = %bind, version = env!("CARGO_PKG_VERSION"), "listening");
+    let service = tower::service_fn(move |request| {
+        let routes = Arc::clone(&routes);
+        async move { Ok::<_, Infallible>(routes.answer(request).await) }
+    });
+    serve::run(listener, service, stop).await;
+    Ok(())
+}
+
+async fn start_api(config: ProxyConfig) -> Result<Api, StartError> {
+    let proxy = Proxy::new(&config, Account::watch(config.account.clone()).await?)?;
+    let guard = Guard::start(config.tokens, config.allowed_namespaces).await?;
+    info!(server = %config.server, namespace = ?config.namespace, "forwarding calls");
+    Ok(Api { guard, proxy })
+}

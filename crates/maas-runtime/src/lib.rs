@@ -1,1 +1,9 @@
 //! Settings, logs and HTTP serving shared by the MaaS programs (internal).
+//!
+//! Invariant: it knows no route, account or broker.
+
+pub mod logging;
+pub mod metrics;
+pub mod request_id;
+pub mod serve;
+pub mod settings;

@@ -1,0 +1,145 @@
+//! Sends an admitted call to maas-server under the agent's account, streaming both bodies.
+//!
+//! It uses hyper's client directly, since reqwest would normalise the path.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::response::Response;
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
+use http::uri::Scheme;
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version};
+use hyper::body::{Body, Incoming};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use maas_runtime::logging::error_chain;
+use maas_runtime::request_id::{self, RequestId};
+use maas_runtime::settings::SettingError;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+use crate::account::Account;
+use crate::config::{self, ProxyConfig, ServerAddress};
+use crate::guard::Microservice;
+use crate::hop_by_hop;
+use crate::refusal::Refusal;
+
+const ORIGIN_NAMESPACE: HeaderName = HeaderName::from_static("x-origin-namespace");
+const ORIGIN_MICROSERVICE: HeaderName = HeaderName::from_static("x-origin-microservice");
+const COMPOSITE_ISOLATION: HeaderName = HeaderName::from_static("x-composite-isolation");
+
+/// Longer than the longest topic watch, 120 s.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(130);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Well below the server's, so that the agent closes an idle connection first.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_IDLE_CONNECTIONS: usize = 128;
+const BUFFER_BYTES: usize = 64 * 1024;
+
+pub struct Proxy {
+    client: Client<HttpsConnector<HttpConnector>, Incoming>,
+    server: ServerAddress,
+    host: HeaderValue,
+    account: Arc<Account>,
+    namespace: HeaderValue,
+    isolated: bool,
+}
+
+impl Proxy {
+    pub fn new(config: &ProxyConfig, account: Arc<Account>) -> Result<Self, SettingError> {
+        let server = config.server.clone();
+        let connector = connector(&server.scheme).map_err(|error| {
+            let fix = "install the system's CA certificates, or name a PEM file in SSL_CERT_FILE";
+            SettingError::new(config::SERVER, format!("cannot set up TLS: {error}; {fix}"))
+        })?;
+        // The client tries again only when a pooled connection closed before any of the request was written.
+        let client = Client::builder(TokioExecutor::new())
+            .set_host(false)
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
+            .http1_max_buf_size(BUFFER_BYTES)
+            .build(connector);
+        let host = HeaderValue::from_str(server.authority.as_str()).expect("an authority is valid in a header");
+        Ok(Self { client, server, host, account, namespace: config.namespace.clone(), isolated: config.isolated })
+    }
+
+    /// Dropping the future, as happens when the caller leaves, closes the connection to the server.
+    pub async fn forward(
+        &self,
+        request: Request<Incoming>,
+        caller: Microservice,
+        id: &RequestId,
+    ) -> Result<Response, Refusal> {
+        let (mut head, body) = request.into_parts();
+        head.uri = self.at_server(head.uri).map_err(no_reply)?;
+        head.version = Version::HTTP_11;
+        hop_by_hop::remove(&mut head.headers);
+        frame(&mut head.headers, &body);
+        self.sign(&mut head.headers, caller, id);
+
+        let reply = tokio::time::timeout(REPLY_TIMEOUT, self.client.request(Request::from_parts(head, body))).await;
+        let reply = reply.map_err(|_| Refusal::NoReply(format!("no reply within {REPLY_TIMEOUT:?}")))?;
+        let (mut head, body) = reply.map_err(no_reply)?.into_parts();
+        head.version = Version::HTTP_11;
+        hop_by_hop::remove(&mut head.headers);
+        Ok(Response::from_parts(head, axum::body::Body::new(body)))
+    }
+
+    fn at_server(&self, target: Uri) -> Result<Uri, http::uri::InvalidUriParts> {
+        let mut parts = target.into_parts();
+        parts.scheme = Some(self.server.scheme.clone());
+        parts.authority = Some(self.server.authority.clone());
+        Uri::from_parts(parts)
+    }
+
+    /// Replaces every header that the server trusts.
+    fn sign(&self, headers: &mut HeaderMap, caller: Microservice, id: &RequestId) {
+        headers.insert(HOST, self.host.clone());
+        headers.insert(AUTHORIZATION, self.account.authorization());
+        headers.insert(ORIGIN_NAMESPACE, self.namespace.clone());
+        headers.insert(ORIGIN_MICROSERVICE, caller.0);
+        headers.insert(request_id::HEADER, id.header_value());
+        if self.isolated {
+            headers.remove(COMPOSITE_ISOLATION);
+        } else {
+            headers.insert(COMPOSITE_ISOLATION, HeaderValue::from_static("disabled"));
+        }
+    }
+}
+
+/// Says how the body travels on the next connection.
+fn frame(headers: &mut HeaderMap, body: &Incoming) {
+    // The agent itself tells the caller to go on.
+    headers.remove(EXPECT);
+    // Without this header, hyper would drop the chunked body of a GET.
+    if body.size_hint().exact().is_none() {
+        headers.remove(CONTENT_LENGTH);
+        headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+    }
+}
+
+fn no_reply(cause: impl Error) -> Refusal {
+    Refusal::NoReply(error_chain(&cause))
+}
+
+fn connector(scheme: &Scheme) -> Result<HttpsConnector<HttpConnector>, rustls::Error> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    // Plain HTTP must work on a system that has no certificates.
+    let tls = if *scheme == Scheme::HTTPS {
+        tls.with_platform_verifier()?
+    } else {
+        tls.with_root_certificates(RootCertStore::empty())
+    };
+    let secure = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
+    Ok(secure.https_or_http().enable_http1().wrap_connector(tcp))
+}

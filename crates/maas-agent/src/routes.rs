@@ -1,0 +1,124 @@
+//! Which request goes where, and the log line and metrics of each.
+
+use axum::response::{IntoResponse, Response};
+use http::header::CONTENT_TYPE;
+use http::{Method, Request};
+use hyper::body::Incoming;
+use maas_runtime::metrics::{self, HttpMetrics};
+use maas_runtime::request_id::{self, RequestId};
+use prometheus::Registry;
+use tracing::{debug, warn};
+
+use crate::guard::{Guard, Microservice};
+use crate::proxy::Proxy;
+use crate::refusal::Refusal;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Route {
+    Api,
+    ApiVersion,
+    Health,
+    Prometheus,
+    Unknown,
+}
+
+impl Route {
+    /// As on the server, case does not matter and a trailing slash is optional.
+    fn of(method: &Method, path: &str) -> Self {
+        let path = path.strip_prefix('/').unwrap_or_default();
+        let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+        if first.eq_ignore_ascii_case("api") {
+            return Self::Api;
+        }
+        let reads = matches!(*method, Method::GET | Method::HEAD);
+        let named = |route: &Self| reads && rest.is_empty() && first.eq_ignore_ascii_case(&route.label()[1..]);
+        [Self::ApiVersion, Self::Health, Self::Prometheus].into_iter().find(named).unwrap_or(Self::Unknown)
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Api => "/api/*",
+            Self::ApiVersion => "/api-version",
+            Self::Health => "/health",
+            Self::Prometheus => "/prometheus",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+pub struct Api {
+    pub guard: Guard,
+    pub proxy: Proxy,
+}
+
+pub struct Routes {
+    /// None in stub mode.
+    api: Option<Api>,
+    registry: Registry,
+    metrics: HttpMetrics,
+}
+
+impl Routes {
+    pub fn new(api: Option<Api>) -> Result<Self, prometheus::Error> {
+        let registry = metrics::new_registry();
+        Ok(Self { api, metrics: HttpMetrics::new(&registry, "maas-agent")?, registry })
+    }
+
+    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+        let in_flight = self.metrics.begin(request.method());
+        let route = Route::of(request.method(), request.uri().path());
+        let id = RequestId::of(request.headers());
+        debug!(request_id = %id, method = %request.method(), path = request.uri().path(), "received");
+
+        let mut reply = self.dispatch(route, request, &id).await.unwrap_or_else(|refusal| {
+            match &refusal {
+                Refusal::NoReply(cause) => warn!(request_id = %id, cause, "no reply from maas-server"),
+                reason => debug!(request_id = %id, %reason, "refused"),
+            }
+            refusal.into_response()
+        });
+        debug!(request_id = %id, status = reply.status().as_u16(), "answered");
+        reply.headers_mut().entry(request_id::HEADER).or_insert_with(|| id.header_value());
+        in_flight.finish(route.label(), reply.status());
+        reply
+    }
+
+    async fn dispatch(&self, route: Route, request: Request<Incoming>, id: &RequestId) -> Result<Response, Refusal> {
+        let (api, caller) = match (route, &self.api) {
+            (Route::Health, _) => {
+                return Ok(([(CONTENT_TYPE, "application/json")], r#"{"status":"UP"}"#).into_response());
+            }
+            (Route::Prometheus, _) => return Ok(metrics::render(&self.registry)),
+            (Route::Unknown, _) => return Err(Refusal::UnknownRoute),
+            (Route::Api | Route::ApiVersion, None) => return Err(Refusal::StubMode),
+            (Route::ApiVersion, Some(api)) => (api, Microservice::unknown()),
+            (Route::Api, Some(api)) => (api, api.guard.admit(request.uri().path(), request.headers()).await?),
+        };
+        api.proxy.forward(request, caller, id).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn routes_match_whole_segments_in_any_case() {
+        let cases = [
+            (Method::DELETE, "/API/v2/kafka/topic", Route::Api),
+            (Method::GET, "/api", Route::Api),
+            (Method::GET, "/Api-Version/", Route::ApiVersion),
+            (Method::HEAD, "/health", Route::Health),
+            (Method::GET, "/prometheus", Route::Prometheus),
+            (Method::POST, "/api-version", Route::Unknown),
+            (Method::GET, "/api-version/../api/v1/auth/accounts", Route::Unknown),
+            (Method::GET, "//api/v1/tenants", Route::Unknown),
+            (Method::GET, "/apis", Route::Unknown),
+            (Method::OPTIONS, "*", Route::Unknown),
+            (Method::CONNECT, "", Route::Unknown),
+        ];
+        for (method, path, route) in cases {
+            assert_eq!(Route::of(&method, path), route, "{method} {path}");
+        }
+    }
+}
