@@ -1,1 +1,32 @@
-//! Observes and changes a Kafka cluster (internal).
+//! Observes a Kafka cluster and carries out steps on it, in batches.
+//!
+//! Internal: this crate offers no stable API.
+//!
+//! Invariant: it knows no SQL and no classifiers, and never calls librdkafka on an async thread.
+//!
+//! A [`Cluster`] has two batchers, one for observations and one for changes, because Kafka serves one request at a time
+//! on a connection. Each owns a thread and a client, made on first use and given up when idle.
+//!
+//! To add a Kafka call, wrap it in `native`, and send it from a `Courier`.
+
+mod batcher;
+mod change;
+mod cluster;
+mod error;
+mod metrics;
+#[allow(unsafe_code)]
+mod native;
+mod observe;
+mod pem;
+mod session;
+mod settings;
+
+pub use cluster::Cluster;
+pub use error::KafkaError;
+pub use metrics::Metrics;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

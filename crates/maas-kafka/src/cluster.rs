@@ -1,0 +1,122 @@
+//! The crate's face: one topic a call, with the batching behind it.
+
+use std::time::Duration;
+
+use maas_domain::kafka::{BrokerTopic, Connection, TopicStep};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::batcher::Batcher;
+use crate::change::{Change, Changer};
+use crate::metrics::Method;
+use crate::observe::{Look, Observer, Sight};
+use crate::session::{Endpoint, PROBE_TOPIC};
+use crate::{KafkaError, Metrics};
+
+/// The longest that librdkafka waits for an answer.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// One Kafka cluster, as one user sees it.
+///
+/// Concurrent calls share requests. Every call ends within the timeout, queueing included, and one whose future is
+/// dropped before it was sent is not sent. Dropping the cluster does not block.
+pub struct Cluster {
+    endpoint: Endpoint,
+    metrics: Metrics,
+    observations: Batcher<Observer>,
+    changes: Batcher<Changer>,
+}
+
+impl Cluster {
+    /// Does no I/O: clients are made on first use.
+    pub fn new(connection: Connection, timeout: Duration, metrics: Metrics) -> Self {
+        let endpoint = Endpoint { connection, timeout: timeout.min(LONGEST_TIMEOUT) };
+        let observations = Batcher::new("kafka-observe", Observer::new(endpoint.clone()));
+        let changes = Batcher::new("kafka-change", Changer { endpoint: endpoint.clone() });
+        Self { endpoint, metrics, observations, changes }
+    }
+
+    /// The health check: logs in and fetches metadata for a dummy topic without creating it. It needs no right.
+    pub async fn check(&self) -> Result<(), KafkaError> {
+        let _timer = self.metrics.time(Method::Check);
+        match self.in_time(self.observations.call(Look { topic: PROBE_TOPIC.into() })).await {
+            Ok(_) | Err(KafkaError::Denied(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `None` only if the broker says that the topic does not exist. One that we may not see is `Denied`.
+    pub async fn observe(&self, topic: &str) -> Result<Option<BrokerTopic>, KafkaError> {
+        let _timer = self.metrics.time(Method::Observe);
+        self.in_time(async {
+            let mut pauses = Pauses::new();
+            loop {
+                match self.observations.call(Look { topic: topic.into() }).await? {
+                    Sight::Present(seen) => return Ok(Some(seen)),
+                    Sight::Absent => return Ok(None),
+                    Sight::InFlux => sleep(pauses.next()).await,
+                }
+            }
+        })
+        .await
+    }
+
+    /// Observes until `ready` holds or `patience` is over, and returns the last observation. An error ends it at once.
+    pub async fn observe_until(
+        &self,
+        topic: &str,
+        patience: Duration,
+        ready: impl Fn(Option<&BrokerTopic>) -> bool + Send + Sync,
+    ) -> Result<Option<BrokerTopic>, KafkaError> {
+        let started = Instant::now();
+        let mut pauses = Pauses::new();
+        loop {
+            let seen = self.observe(topic).await?;
+            let left = patience.saturating_sub(started.elapsed());
+            if ready(seen.as_ref()) || left.is_zero() {
+                return Ok(seen);
+            }
+            sleep(pauses.next().min(left)).await;
+        }
+    }
+
+    /// Asks the controller whether it would carry out the step. Kafka cannot be asked that of a deletion.
+    pub async fn validate(&self, topic: &str, step: &TopicStep) -> Result<(), KafkaError> {
+        if *step == TopicStep::Delete { Ok(()) } else { self.change(topic, step, true).await }
+    }
+
+    /// Returns at the controller's acknowledgement, which observations may trail. Deleting an absent topic succeeds.
+    pub async fn apply(&self, topic: &str, step: &TopicStep) -> Result<(), KafkaError> {
+        let _timer = self.metrics.time(match step {
+            TopicStep::Create(_) => Method::Create,
+            TopicStep::AlterConfigs { .. } | TopicStep::Grow { .. } => Method::Update,
+            TopicStep::Delete => Method::Delete,
+        });
+        self.change(topic, step, false).await
+    }
+
+    async fn change(&self, topic: &str, step: &TopicStep, validate_only: bool) -> Result<(), KafkaError> {
+        self.in_time(self.changes.call(Change { topic: topic.into(), step: step.clone(), validate_only })).await
+    }
+
+    async fn in_time<T>(&self, call: impl Future<Output = Result<T, KafkaError>>) -> Result<T, KafkaError> {
+        timeout(self.endpoint.timeout, call).await.unwrap_or_else(|_| Err(self.endpoint.silence()))
+    }
+}
+
+/// Metadata mostly trails by a few milliseconds, but by seconds while a broker makes thousands of logs.
+struct Pauses(Duration);
+
+impl Pauses {
+    const FIRST: Duration = Duration::from_millis(2);
+    const LONGEST: Duration = Duration::from_millis(100);
+
+    fn new() -> Self {
+        Self(Self::FIRST)
+    }
+
+    fn next(&mut self) -> Duration {
+        let pause = self.0;
+        self.0 = Self::LONGEST.min(pause * 3 / 2);
+        pause
+    }
+}

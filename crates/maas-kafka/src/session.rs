@@ -1,0 +1,134 @@
+//! A client that has logged in, sends one request at a time, and is replaced after any trouble.
+//!
+//! librdkafka retries a failing connection in silence until the request times out, and reports each cause only now and
+//! then. So a session watches those reports, gives up early with the cause, and the next call starts afresh.
+
+use std::cell::OnceCell;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use maas_domain::kafka::Connection;
+use rdkafka::types::RDKafkaErrorCode as Code;
+
+use crate::KafkaError;
+use crate::error::Fault;
+use crate::native::{Client, Event, Notice, Options, Target, Topic, Verdicts};
+use crate::settings::{client_config, unusable};
+
+/// Its metadata is fetched to prove a connection. It need not exist, and we need not be allowed to see it.
+pub(crate) const PROBE_TOPIC: &str = "maas-health-check";
+
+/// How long librdkafka may go on after a failed attempt. A host may have several addresses, of which one listens.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The facility of the log line that librdkafka writes whenever a connection ends or cannot be made.
+const CONNECTION_FAILED: &str = "FAIL";
+
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub connection: Connection,
+    pub timeout: Duration,
+}
+
+pub(crate) struct Session {
+    /// `None` only while dropping.
+    client: Option<Client>,
+    endpoint: Endpoint,
+    /// Set once a request failed, after which its result might still arrive, and be taken for the next one's.
+    failure: OnceCell<KafkaError>,
+}
+
+impl Endpoint {
+    pub fn connect(&self) -> Result<Session, KafkaError> {
+        let client = Client::new(&client_config(&self.connection)?).map_err(unusable)?;
+        let session = Session { client: Some(client), endpoint: self.clone(), failure: OnceCell::new() };
+        let probe = Topic::new(PROBE_TOPIC)?;
+        // It ends just before the first caller's wait, so that the caller learns the cause.
+        let options = Options { timeout: self.timeout.mul_f32(0.95), validate_only: false };
+        session.exchange(options, |target| target.describe_topics(&[&probe]))?;
+        Ok(session)
+    }
+
+    pub fn silence(&self) -> KafkaError {
+        let addresses = self.connection.bootstrap.join(", ");
+        KafkaError::Unavailable(format!("no answer from {addresses} within {:?}", self.timeout))
+    }
+}
+
+impl Session {
+    /// Blocks until the result of the request that `submit` makes has arrived.
+    pub fn request(&self, validate_only: bool, submit: impl FnOnce(&Target)) -> Result<Event<'_>, KafkaError> {
+        self.exchange(Options { timeout: self.endpoint.timeout, validate_only }, submit)
+    }
+
+    fn exchange(&self, options: Options, submit: impl FnOnce(&Target)) -> Result<Event<'_>, KafkaError> {
+        if let Some(failure) = self.failure.get() {
+            return Err(failure.clone());
+        }
+        let client = self.client.as_ref().ok_or_else(|| self.endpoint.silence())?;
+        submit(&client.target(options).map_err(unusable)?);
+        self.await_result(client, options.timeout).map_err(|error| self.failure.get_or_init(|| error).clone())
+    }
+
+    fn await_result<'a>(&self, client: &'a Client, timeout: Duration) -> Result<Event<'a>, KafkaError> {
+        let mut deadline = Instant::now() + timeout;
+        let mut cause = None;
+        while let Some(patience) = deadline.checked_duration_since(Instant::now()) {
+            match client.poll(patience) {
+                Some(Notice::Result(event)) => match event.verdict() {
+                    Ok(()) => return Ok(event),
+                    Err(Fault { code: Code::OperationTimedOut, .. }) => break,
+                    Err(fault) => return Err(KafkaError::Unavailable(cause.unwrap_or(fault.message))),
+                },
+                Some(Notice::Error(Fault { code: Code::Authentication, message })) => {
+                    return Err(KafkaError::Unavailable(message));
+                }
+                // Until the cluster is known, the other bootstrap addresses get their turn.
+                Some(Notice::Error(fault)) if fault.code == Code::AllBrokersDown || client.is_bootstrapped() => {
+                    deadline = deadline.min(Instant::now() + GRACE);
+                }
+                Some(Notice::Log { facility, line }) => {
+                    log(&facility, &line);
+                    if facility == CONNECTION_FAILED {
+                        cause = Some(line);
+                    }
+                }
+                Some(Notice::Error(_)) | None => {}
+            }
+        }
+        Err(cause.map_or_else(|| self.endpoint.silence(), KafkaError::Unavailable))
+    }
+
+    /// Reads what happened while it was idle. After a lost connection, what it knows of the cluster may be stale.
+    pub fn is_sound(&self) -> bool {
+        let Some(client) = &self.client else { return false };
+        let mut sound = self.failure.get().is_none();
+        while let Some(notice) = client.poll(Duration::ZERO) {
+            if let Notice::Log { facility, line } = notice {
+                log(&facility, &line);
+                sound &= facility != CONNECTION_FAILED;
+            }
+        }
+        sound
+    }
+}
+
+impl Drop for Session {
+    /// Closing waits for librdkafka's threads, one of which may be stuck in a name look-up.
+    fn drop(&mut self) {
+        let client = self.client.take();
+        if let Err(error) = thread::Builder::new().name("kafka-close".into()).spawn(move || drop(client)) {
+            tracing::debug!(%error, "closed a Kafka client in place, for want of a thread");
+        }
+    }
+}
+
+/// Takes one topic's verdict out of a result.
+pub(crate) fn verdict_on<T>(topic: &str, verdicts: &mut Verdicts<T>) -> Result<T, Fault> {
+    let omitted = || Fault { code: Code::BadMessage, message: format!("the broker's answer leaves out {topic}") };
+    verdicts.remove(topic).unwrap_or_else(|| Err(omitted()))
+}
+
+fn log(facility: &str, line: &str) {
+    tracing::debug!(target: "librdkafka", facility, "{line}");
+}
