@@ -1,0 +1,146 @@
+//! How the parts of the sandbox are wired to each other.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use maas_sandbox::{ADMIN, Issuer, Kafka, Postgres, Rabbit, files};
+use serde_json::json;
+
+use super::folder::{Folder, Part, Ports};
+use super::program::Program;
+
+pub const NAMESPACE: &str = "demo";
+
+pub struct Account {
+    pub username: &'static str,
+    pub password: String,
+    pub password_file: PathBuf,
+}
+
+pub struct Installation {
+    pub folder: Folder,
+    pub ports: Ports,
+    pub postgres: Postgres,
+    pub kafka: Kafka,
+    pub rabbit: Rabbit,
+    pub issuer: Issuer,
+    pub manager: Account,
+    pub deployer: Account,
+    pub agent_account: Account,
+    cipher_key: String,
+}
+
+impl Installation {
+    /// Generates the secrets that do not exist yet.
+    pub fn load(folder: Folder) -> Result<Self> {
+        let ports = folder.ports()?;
+        let secret = |name| files::secret(&folder.secret_file(name));
+        let account = |username| -> Result<Account> {
+            let password_file = folder.secret_file(&format!("{username}-password"));
+            Ok(Account { username, password: files::secret(&password_file)?, password_file })
+        };
+        Ok(Self {
+            postgres: Postgres {
+                dir: folder.dir(Part::POSTGRES),
+                port: ports.of(Part::POSTGRES),
+                password: Some(secret("postgres-password")?),
+            },
+            kafka: Kafka::new(folder.dir(Part::KAFKA), ports.of(Part::KAFKA), secret("kafka-password")?),
+            rabbit: Rabbit {
+                dir: folder.dir(Part::RABBIT),
+                port: ports.of(Part::RABBIT),
+                password: secret("rabbit-password")?,
+            },
+            issuer: Issuer::open(&folder.secret_file("issuer-key"), ports.of(Part::Issuer))?,
+            manager: account("manager")?,
+            deployer: account("deployer")?,
+            agent_account: account("demo-agent")?,
+            cipher_key: secret("cipher-key")?,
+            folder,
+            ports,
+        })
+    }
+
+    pub fn url(&self, part: Part) -> String {
+        format!("http://127.0.0.1:{}", self.ports.of(part))
+    }
+
+    pub fn issuer_program(&self, maas: PathBuf) -> Program {
+        Program {
+            daemon: self.folder.daemon(Part::Issuer),
+            file: maas,
+            arguments: vec!["sandbox".into(), "issuer".into(), "--dir".into(), self.folder.path().into()],
+            // Unread by the issuer, which is thus restarted when its key is replaced.
+            settings: vec![("KEY_ID", self.issuer.key_id().into())],
+            port: self.ports.of(Part::Issuer),
+            probe: Issuer::DISCOVERY_PATH,
+        }
+    }
+
+    pub fn server(&self, file: PathBuf) -> Program {
+        let kafka = json!({
+            "id": "sandbox-kafka",
+            "addresses": {"PLAINTEXT": [self.kafka.address()]},
+            "maasProtocol": "PLAINTEXT",
+            "default": true,
+        });
+        let rabbit = json!({
+            "id": "sandbox-rabbit",
+            "apiUrl": self.rabbit.api_url(),
+            "amqpUrl": self.rabbit.amqp_url(),
+            "user": ADMIN,
+            "password": self.rabbit.password,
+            "default": true,
+        });
+        let settings = [
+            ("DB_POSTGRESQL_ADDRESS", self.postgres.address()),
+            ("DB_POSTGRESQL_DATABASE", "postgres".into()),
+            ("DB_POSTGRESQL_USERNAME", Postgres::USER.into()),
+            ("DB_POSTGRESQL_PASSWORD", self.postgres.password.clone().unwrap_or_default()),
+            ("DB_CIPHER_KEY", self.cipher_key.clone()),
+            ("MAAS_ACCOUNT_MANAGER_USERNAME", self.manager.username.into()),
+            ("MAAS_ACCOUNT_MANAGER_PASSWORD", self.manager.password.clone()),
+            ("MAAS_DEPLOYER_CLIENT_USERNAME", self.deployer.username.into()),
+            ("MAAS_DEPLOYER_CLIENT_PASSWORD", self.deployer.password.clone()),
+            ("MAAS_KAFKA_INSTANCE_BODY", kafka.to_string()),
+            ("MAAS_RABBIT_INSTANCE_BODY", rabbit.to_string()),
+        ];
+        self.program(Part::Server, file, settings)
+    }
+
+    pub fn agent(&self, file: PathBuf) -> Program {
+        let settings = [
+            ("MAAS_ENABLED", "true".into()),
+            ("MAAS_INTERNAL_ADDRESS", self.url(Part::Server)),
+            ("MAAS_AGENT_CREDENTIALS_USERNAME", self.agent_account.username.into()),
+            ("MAAS_AGENT_CREDENTIALS_PASSWORD", self.agent_account.password.clone()),
+            // Its own folder holds no credential files, which would win over the two variables.
+            ("MAAS_AGENT_CREDENTIALS_DIR", ".".into()),
+            ("MICROSERVICE_NAMESPACE", NAMESPACE.into()),
+            // There is no tenant manager and no control plane to follow.
+            ("TENANT_SYNC_ENABLED", "false".into()),
+            ("VERSION_SYNC_ENABLED", "false".into()),
+        ];
+        self.program(Part::Agent, file, settings)
+    }
+
+    fn program(&self, part: Part, file: PathBuf, own: impl IntoIterator<Item = (&'static str, String)>) -> Program {
+        let port = self.ports.of(part);
+        let shared = [
+            ("HTTP_SERVER_BIND", format!("127.0.0.1:{port}")),
+            ("KUBERNETES_M2M_ENABLED", "true".into()),
+            ("M2M_ISSUER", self.issuer.url()),
+        ];
+        let log_level = std::env::var_os("LOG_LEVEL").map(|level| ("LOG_LEVEL", level));
+        let settings = shared.into_iter().chain(own).map(|(name, value)| (name, OsString::from(value)));
+        Program {
+            daemon: self.folder.daemon(part),
+            file,
+            arguments: Vec::new(),
+            settings: settings.chain(log_level).collect(),
+            port,
+            probe: "/health",
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Proves that what the agent handed out works, by sending a message and receiving it with nothing else.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use lapin::options::{BasicGetOptions, BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions};
+use lapin::types::FieldTable;
+use lapin::uri::{AMQPUri, AMQPUserInfo};
+use lapin::{BasicProperties, Connection, ConnectionProperties};
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+
+use super::demo::{Topic, Vhost};
+
+const GREETING: &[u8] = br#"{"greeting":"Hello from the MaaS sandbox"}"#;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub async fn through_kafka(topic: &Topic) -> Result<()> {
+    let exchange = async {
+        let servers = topic.addresses.get("PLAINTEXT").context("it has no PLAINTEXT address")?;
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", servers.join(","));
+        let producer: FutureProducer = config.create()?;
+        let record = FutureRecord::<(), _>::to(&topic.name).payload(GREETING);
+        let sent = producer.send(record, PATIENCE).await.map_err(|(error, _)| error)?;
+
+        let consumer: StreamConsumer =
+            config.set("group.id", "maas-sandbox").set("enable.auto.commit", "false").create()?;
+        let mut position = TopicPartitionList::new();
+        position.add_partition_offset(&topic.name, sent.partition, Offset::Offset(sent.offset))?;
+        consumer.assign(&position)?;
+        Ok(consumer.recv().await?.payload().map(Vec::from))
+    };
+    expect_greeting(exchange).await.with_context(|| format!("no message passed through the topic {}", topic.name))
+}
+
+/// Uses a queue of its own, so that it never takes a message of the user's.
+pub async fn through_rabbit(vhost: &Vhost) -> Result<()> {
+    let exchange = async {
+        let mut uri: AMQPUri = vhost.cnn.parse().map_err(|problem| anyhow!("{problem}"))?;
+        let password = vhost.password.strip_prefix("plain:").context("its password is not in plain form")?;
+        uri.authority.userinfo = AMQPUserInfo { username: vhost.username.clone(), password: password.into() };
+        let connection = Connection::connect_uri(uri, ConnectionProperties::default()).await?;
+        let channel = connection.create_channel().await?;
+        channel.confirm_select(ConfirmSelectOptions::default()).await?;
+        let exclusive = QueueDeclareOptions { exclusive: true, ..Default::default() };
+        let queue = channel.queue_declare("".into(), exclusive, FieldTable::default()).await?.name().clone();
+
+        let options = BasicPublishOptions::default();
+        channel.basic_publish("".into(), queue.clone(), options, GREETING, BasicProperties::default()).await?.await?;
+        let received = channel.basic_get(queue, BasicGetOptions { no_ack: true }).await?;
+        connection.close(200, "done".into()).await?;
+        Ok(received.map(|message| message.delivery.data))
+    };
+    expect_greeting(exchange).await.with_context(|| format!("no message passed through the vhost {}", vhost.cnn))
+}
+
+async fn expect_greeting(exchange: impl Future<Output = Result<Option<Vec<u8>>>>) -> Result<()> {
+    let received = tokio::time::timeout(PATIENCE, exchange).await.context("the broker does not answer")??;
+    ensure!(received.as_deref() == Some(GREETING), "what was sent did not come back");
+    Ok(())
+}

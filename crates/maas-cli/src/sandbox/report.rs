@@ -1,0 +1,57 @@
+//! What `up` and `status` print. No secret appears in it: the commands read them when they are run.
+
+use maas_sandbox::{ADMIN, Postgres};
+
+use super::folder::{Part, quoted};
+use super::installation::{Installation, NAMESPACE};
+
+/// A line for each part: whether it runs, and where.
+pub fn parts(installation: &Installation) -> String {
+    let Installation { postgres, kafka, rabbit, manager, deployer, .. } = installation;
+    let url = |part| installation.url(part);
+    let places = [
+        (Part::Agent, format!("{} (namespace {NAMESPACE})", url(Part::Agent))),
+        (Part::Server, format!("{} (users {} and {})", url(Part::Server), manager.username, deployer.username)),
+        (Part::Issuer, url(Part::Issuer)),
+        (Part::POSTGRES, format!("{} (user {})", postgres.address(), Postgres::USER)),
+        (Part::KAFKA, kafka.address()),
+        (Part::RABBIT, format!("{} and {} (user {ADMIN})", rabbit.amqp_url(), rabbit.management_url())),
+    ];
+    let lines = places.map(|(part, place)| {
+        let daemon = installation.folder.daemon(part);
+        let state = if daemon.is_running() { "running" } else { "stopped" };
+        format!("{:<14}{state}  {place}\n", daemon.name())
+    });
+    lines.concat()
+}
+
+/// Each command stands alone and fetches a new token, so it still works hours later, in another shell.
+pub fn next_steps(installation: &Installation) -> String {
+    let Installation { folder, manager, .. } = installation;
+    let (agent, server) = (installation.url(Part::Agent), installation.url(Part::Server));
+    let as_microservice = format!(r#"curl -sS -H "Authorization: Bearer $({})""#, folder.command_line("token"));
+    let as_manager = format!(r#"curl -sS -u "{}:$(cat {})""#, manager.username, quoted(&manager.password_file));
+    format!(
+        r#"
+Passwords are in {secrets}, and logs in {dir}/*/log.
+
+# As a microservice, get or create a topic:
+{as_microservice} \
+  {agent}/api/v2/kafka/topic -d '{{"classifier":{{"name":"payments","namespace":"{NAMESPACE}"}}}}'
+
+# The same for a vhost:
+{as_microservice} \
+  {agent}/api/v2/rabbit/vhost -d '{{"classifier":{{"name":"billing","namespace":"{NAMESPACE}"}}}}'
+
+# As the manager, list the Kafka clusters:
+{as_manager} \
+  {server}/api/v2/kafka/instances
+
+# Stop everything and keep the data:
+{down}
+"#,
+        secrets = folder.secrets().display(),
+        dir = folder.path().display(),
+        down = folder.command_line("down"),
+    )
+}

@@ -1,0 +1,104 @@
+//! `maas sandbox service`: single services with well-known passwords, for tests.
+
+use std::path::{PathBuf, absolute};
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand, value_parser};
+use maas_sandbox::testing::{self, PASSWORD};
+use maas_sandbox::{Kafka, Kind, Postgres, Rabbit, Service};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a service unless it runs already, and print its address
+    ///
+    /// The brokers' login is admin / admin-secret. PostgreSQL lets the user postgres in with any password.
+    Up(Up),
+    /// Stop a service and keep its data
+    Down {
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Stop the services that the project's tests leave running, and delete their data
+    Clean,
+}
+
+#[derive(Args)]
+pub struct Target {
+    #[arg(value_parser = PossibleValuesParser::new(Kind::ALL.map(Kind::id))
+        .try_map(|id| Kind::from_id(&id).ok_or("unknown service")))]
+    kind: Kind,
+    /// The folder for its data and its log
+    #[arg(long)]
+    dir: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Up {
+    #[command(flatten)]
+    target: Target,
+    /// Its first port. Kafka also takes the next two (SCRAM, controller), RabbitMQ three (management, Erlang)
+    #[arg(long, value_parser = value_parser!(u16).range(1024..=65530))]
+    port: u16,
+    /// Kafka: add or replace a line of server.properties
+    #[arg(long = "property", value_name = "KEY=VALUE", value_parser = property)]
+    properties: Vec<(String, String)>,
+    /// Kafka: be a further broker in the cluster of the one that was started with this port
+    #[arg(long, value_name = "PORT", requires = "node_id", value_parser = value_parser!(u16).range(1024..=65530))]
+    join: Option<u16>,
+    /// Kafka: the id of the broker that joins; the first is 1
+    #[arg(long, requires = "join", value_parser = value_parser!(u16).range(2..))]
+    node_id: Option<u16>,
+}
+
+fn property(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() && !text.contains(['\n', '\r']) => Ok((key.into(), value.into())),
+        _ => Err("write it as KEY=VALUE, on one line"),
+    }
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Up(up) => up.run(),
+            Self::Down { target } => Ok(target.kind.down(&target.dir)?),
+            Self::Clean => Ok(testing::remove_all()?),
+        }
+    }
+}
+
+impl Up {
+    fn run(self) -> Result<()> {
+        let Self { target: Target { kind, dir }, port, properties, join, node_id } = self;
+        ensure!(
+            kind == Kind::Kafka || (properties.is_empty() && join.is_none()),
+            "--property and --join are for kafka only"
+        );
+        let dir = absolute(dir)?;
+        let start = |service: &dyn Service| service.up(&|step| eprintln!("{}: {step}", service.daemon().name()));
+        let address = match kind {
+            Kind::Postgres => {
+                let postgres = Postgres { dir, port, password: None };
+                start(&postgres)?;
+                postgres.url("postgres")
+            }
+            Kind::Kafka => {
+                let node = match join.zip(node_id) {
+                    Some((first, id)) => Kafka::joining(first, id, dir, port, PASSWORD),
+                    None => Kafka::new(dir, port, PASSWORD),
+                };
+                let kafka = properties.into_iter().fold(node, |kafka, (key, value)| kafka.with_property(key, value));
+                start(&kafka)?;
+                kafka.address()
+            }
+            Kind::Rabbit => {
+                let rabbit = Rabbit { dir, port, password: PASSWORD.into() };
+                start(&rabbit)?;
+                format!("{} {}", rabbit.amqp_url(), rabbit.api_url())
+            }
+        };
+        println!("{address}");
+        Ok(())
+    }
+}

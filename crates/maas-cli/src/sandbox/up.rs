@@ -1,0 +1,59 @@
+//! `maas sandbox up`.
+
+use std::path::PathBuf;
+use std::{panic, thread};
+
+use anyhow::{Context, Result};
+use maas_sandbox::{Service, find_on_path};
+
+use super::demo::Demo;
+use super::folder::Folder;
+use super::installation::Installation;
+use super::{messages, print, report, runtime};
+use crate::progress::Steps;
+
+pub fn run(folder: Folder, first_port: Option<u16>) -> Result<()> {
+    let maas = std::env::current_exe().and_then(std::fs::canonicalize).context("cannot find this program's file")?;
+    let companion = |name| find_companion(maas.with_file_name(name), name);
+    let (server, agent) = (companion("maas-server")?, companion("maas-agent")?);
+
+    let _turn = folder.take_turn()?;
+    folder.assign_ports(first_port)?;
+    let installation = Installation::load(folder)?;
+    if let Err(failure) = start(&installation, maas, server, agent) {
+        eprintln!("What has started keeps running, until `{}`.", installation.folder.command_line("down"));
+        return Err(failure);
+    }
+    print(&format!("\n{}{}", report::parts(&installation), report::next_steps(&installation)))
+}
+
+fn find_companion(beside_us: PathBuf, name: &str) -> Result<PathBuf> {
+    Some(beside_us).filter(|file| file.is_file()).or_else(|| find_on_path(name)).with_context(|| {
+        format!("{name} is neither beside this program nor on the PATH: install maas-server and maas-agent with it")
+    })
+}
+
+fn start(installation: &Installation, maas: PathBuf, server: PathBuf, agent: PathBuf) -> Result<()> {
+    let steps = Steps::default();
+    let start = |service: &(dyn Service + Sync)| {
+        steps.run(&format!("Start {}", service.daemon().name()), |progress| Ok(service.up(progress)?))
+    };
+    let Installation { postgres, kafka, rabbit, .. } = installation;
+    let independent: [&(dyn Service + Sync); 4] = [postgres, kafka, rabbit, &installation.issuer_program(maas)];
+    thread::scope(|scope| {
+        let starts = independent.map(|service| scope.spawn(move || start(service)));
+        starts.into_iter().try_for_each(|start| start.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    })?;
+
+    let (runtime, demo) = (runtime()?, Demo::new(installation)?);
+    start(&installation.server(server))?;
+    steps.run("Create the agent's account", |_| runtime.block_on(demo.create_agent_account()))?;
+    start(&installation.agent(agent))?;
+    let declared = steps.run("Apply maas-configuration.yaml", |_| runtime.block_on(demo.apply_configuration()))?;
+    steps.run("Ask the agent for the topic, then send and receive a message", |_| {
+        runtime.block_on(async { messages::through_kafka(&demo.topic(&declared).await?).await })
+    })?;
+    steps.run("Ask the agent for the vhost, then send and receive a message", |_| {
+        runtime.block_on(async { messages::through_rabbit(&demo.vhost(&declared).await?).await })
+    })
+}
