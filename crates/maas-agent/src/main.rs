@@ -16,6 +16,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
+use maas_runtime::serve::BindAddress;
 use maas_runtime::settings::{SettingError, Settings};
 use maas_runtime::{logging, serve};
 use tracing::{info, warn};
@@ -80,7 +81,8 @@ async fn run() -> Result<(), StartError> {
     let routes = Arc::new(Routes::new(api)?);
 
     let (listener, stop) = (serve::listen(bind).await?, serve::shutdown_signal());
-    info!(address = %bind, version = env!("CARGO_PKG_VERSION"), "listening");
+    let address = listener.local_addr().map_or(bind, BindAddress::Only);
+    info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
     let service = tower::service_fn(move |request| {
         let routes = Arc::clone(&routes);
         async move { Ok::<_, Infallible>(routes.answer(request).await) }
