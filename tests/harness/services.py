@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,7 +19,7 @@ from confluent_kafka.admin import (
     NewTopic,
 )
 
-from . import eventually
+from . import eventually, unique
 
 # Rust tests find the same services: keep the folders and ports in step with `maas_sandbox::testing`.
 BASE_PORT = int(os.environ.get("MAAS_TEST_PORT") or 21000)
@@ -60,6 +61,15 @@ class Postgres(Service):
         with self.connect(database) as connection:
             connection.execute(sql)
 
+    @contextmanager
+    def scratch_database(self):
+        name = unique("maas").replace("-", "_")
+        self.execute(f"create database {name}")
+        try:
+            yield name
+        finally:
+            self.execute(f"drop database {name} with (force)")
+
 
 class Kafka(Service):
     kind = "kafka"
@@ -98,6 +108,10 @@ class Kafka(Service):
             for done in self.admin.delete_topics(list(topics)).values():
                 done.result(60)
             eventually(lambda: not set(topics) & set(self.topics()))
+
+    def sweep(self, text):
+        """Deletes the topics whose name holds `text`."""
+        self.delete(*(topic for topic in self.topics() if text in topic))
 
     def set_config(self, topic, key, value):
         change = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
@@ -145,6 +159,13 @@ class Rabbit(Service):
             return set()
         reply.raise_for_status()
         return {item["name"] for item in reply.json() if "name" in item}
+
+    def sweep(self, text):
+        """Deletes the vhosts and users whose name holds `text`."""
+        for kind in "vhosts", "users":
+            for name in self.names(kind):
+                if text in name:
+                    self.call("DELETE", kind, name)
 
 
 def amqp(connection):

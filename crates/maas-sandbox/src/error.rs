@@ -57,10 +57,10 @@ impl<T> IoContext<T> for io::Result<T> {
     }
 }
 
-/// The end of a program's output, where the cause of a failure usually is.
+/// The end of a program's output, where the cause of a failure usually is, without Java's stack frames.
 pub(crate) fn last_lines(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("\tat ")).collect();
     let shown = lines[lines.len().saturating_sub(12)..].iter().map(|line| format!("  {line}"));
     shown.collect::<Vec<_>>().join("\n")
 }

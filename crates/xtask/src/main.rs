@@ -1,3 +1,131 @@
-//! Development commands: cargo xtask (internal).
+//! Development commands: `cargo xtask` (internal).
+//!
+//! Invariant: every build covers the whole workspace. Features then stay the same from one command to the next, so
+//! OpenSSL and librdkafka, which take minutes, are compiled once.
 
-fn main() {}
+mod dist;
+mod offline_queries;
+mod project;
+
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use crate::project::{Profile, Project, run};
+
+/// The folders of the black-box suite that must have the services and the CPU to themselves.
+const RUN_ALONE: [&str; 2] = ["resilience", "sandbox"];
+
+/// Builds, runs and checks MaaS.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build, then start a whole installation on this machine
+    Up {
+        /// Passed to `maas sandbox up`
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
+    /// Stop that installation, and the services that tests have left running
+    Down {
+        /// Passed to `maas sandbox down`
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
+    /// Run every test, installing what is missing
+    Test,
+    /// Check formatting, and run the linters of Rust, Python and shell
+    Lint,
+    /// Time a release build beside the floor for the same work
+    Bench {
+        /// Any of lookups, creates, config and tenants [default: all]
+        scenarios: Vec<String>,
+    },
+    /// Pack a release build into an archive in target/dist
+    Dist,
+    /// Regenerate the data that lets SQL queries be checked without a database
+    Sqlx,
+}
+
+fn main() -> ExitCode {
+    let task = Task::parse();
+    match Project::find().and_then(|project| task.run(&project)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+impl Task {
+    fn run(self, project: &Project) -> Result<()> {
+        match self {
+            Self::Up { options } => {
+                project.build(Profile::Debug)?;
+                run(project.maas().args(["sandbox", "up"]).args(options))
+            }
+            Self::Down { options } => down(project, &options),
+            Self::Test => test(project),
+            Self::Lint => lint(project),
+            Self::Bench { scenarios } => bench(project, &scenarios),
+            Self::Dist => dist::run(project),
+            Self::Sqlx => offline_queries::regenerate(project),
+        }
+    }
+}
+
+/// Builds only if it must, so that it works while the code does not compile.
+fn down(project: &Project, options: &[String]) -> Result<()> {
+    if !project.programs(Profile::Debug).join("maas").exists() {
+        project.build_maas()?;
+    }
+    let sandbox = run(project.maas().args(["sandbox", "down"]).args(options));
+    run(project.maas().args(["sandbox", "service", "clean"])).and(sandbox)
+}
+
+fn test(project: &Project) -> Result<()> {
+    project.build(Profile::Debug)?;
+    run(project.cargo("test").arg("--workspace"))?;
+    let pytest = || project.command(project.root().join("tests/run"));
+    // More workers than cores, since a test spends much of its time waiting for a broker.
+    let workers = std::thread::available_parallelism().map_or(2, |cores| (cores.get() + 1).min(8));
+    let others = RUN_ALONE.map(|folder| format!("--ignore={folder}"));
+    run(pytest().args(["-q", "--dist=worksteal", &format!("-n{workers}")]).args(others))?;
+    run(pytest().arg("-q").args(RUN_ALONE))
+}
+
+/// Reports every linter's findings, not only the first one's.
+fn lint(project: &Project) -> Result<()> {
+    let python = |arguments: &[&str]| run(project.python().arg("-m").args(arguments));
+    let outcomes = [
+        run(project.cargo("fmt").args(["--all", "--check"])),
+        run(project.cargo("clippy").args(["--workspace", "--all-targets", "--", "-D", "warnings"])),
+        python(&["ruff", "check", "--no-cache"]),
+        python(&["ruff", "format", "--no-cache", "--check"]),
+        python(&["mypy"]),
+        shellcheck(project),
+    ];
+    outcomes.into_iter().collect()
+}
+
+fn shellcheck(project: &Project) -> Result<()> {
+    let mut search = Command::new("git");
+    search.current_dir(project.root()).args(["grep", "--untracked", "-lE", r"^#!.*\b(ba)?sh$", "--", ":!*.md"]);
+    let scripts = String::from_utf8(search.output().context("cannot run git, which lists the scripts")?.stdout)?;
+    run(project.command(project.target().join("venv/bin/shellcheck")).args(scripts.lines()))
+}
+
+fn bench(project: &Project, scenarios: &[String]) -> Result<()> {
+    // Before the build, which takes minutes.
+    run(project.python().args(["-m", "bench", "--check"]).args(scenarios))?;
+    project.build(Profile::Release)?;
+    let programs = project.programs(Profile::Release);
+    run(project
+        .python()
+        .env("MAAS_SERVER", programs.join("maas-server"))
+        .env("MAAS_CLI", programs.join("maas"))
+        .args(["-m", "bench"])
+        .args(scenarios))
+}

@@ -103,7 +103,7 @@ fn causes(reply: &Value) -> Vec<String> {
         Value::String(text) => vec![text.clone()],
         Value::Array(entries) => entries.iter().flat_map(|entry| causes(&entry["result"]["error"])).collect(),
         Value::Object(fields) => {
-            ["message", "error"].iter().find_map(|key| fields.get(*key)).map(causes).unwrap_or_default()
+            ["message", "reason", "error"].iter().find_map(|key| fields.get(*key)).map(causes).unwrap_or_default()
         }
         _ => Vec::new(),
     }

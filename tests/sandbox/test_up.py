@@ -1,0 +1,140 @@
+"""`maas sandbox up`, installed outside the checkout and used as a newcomer would."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import jwt
+import psycopg
+import pytest
+import requests
+from harness import eventually
+
+
+@pytest.fixture(scope="module")
+def folder(home):
+    return home / "my sandbox"
+
+
+@pytest.fixture(scope="module")
+def sandbox(cli, home, folder):
+    """sandbox(action, *options): runs an installed copy of `maas sandbox` on `folder`."""
+    for variable, name in ("MAAS_CLI", "maas"), ("MAAS_SERVER", "maas-server"), ("MAAS_AGENT", "maas-agent"):
+        shutil.copy(os.environ[variable], home / name)
+
+    def run(action, *options, **settings):
+        return cli(action, "--dir", folder, *options, program=home / "maas", **settings)
+
+    yield run
+    run("down")
+
+
+@pytest.fixture
+def printed(sandbox, first_port):
+    """What `up` prints. After the first test everything is running already."""
+    return sandbox("up", "--port", first_port).stdout
+
+
+def address(printed, part):
+    return re.search(rf"^{part} +running +(\S+)", printed, re.MULTILINE)[1]
+
+
+def paste_curl_lines(printed):
+    lines = re.findall(r"^curl .*\\\n.*", printed, re.MULTILINE)
+    return [json.loads(subprocess.check_output(["sh", "-c", line], cwd="/")) for line in lines]
+
+
+def listening_addresses(pids):
+    sockets = {os.readlink(fd) for pid in pids for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.is_socket()}
+    rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()]
+    return {row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
+
+
+def test_printed_curl_lines_work(printed):
+    topic, vhost, [instance] = paste_curl_lines(printed)
+    assert topic["name"] == "maas.demo.payments"
+    assert vhost["cnn"] == f"{address(printed, 'RabbitMQ')}/maas.demo.billing"
+    assert instance["addresses"] == {"PLAINTEXT": [address(printed, "Kafka")]}
+
+
+def test_repeating_it_restarts_nothing(printed, sandbox, folder):
+    def pids():
+        return {file: file.read_text() for file in folder.glob("*/pid")}
+
+    before = pids()
+    assert sandbox("up").stdout == printed
+    assert pids() == before and len(before) == 6
+    assert sandbox("status").stdout == printed.lstrip()
+
+
+def test_agent_takes_only_tokens_of_its_namespace(printed, sandbox):
+    def ask(*options):
+        url = f"{address(printed, 'maas-agent')}/api/v2/kafka/topic/get-by-classifier"
+        headers = {"Authorization": f"Bearer {sandbox('token', *options).stdout.strip()}"}
+        return requests.post(url, json={"name": "orders", "namespace": "demo"}, headers=headers, timeout=30)
+
+    assert ask().json()["actualSettings"]["numPartitions"] == 3
+    assert ask("--namespace", "other").status_code == 403
+
+
+def test_token_verifies_through_discovery(printed, sandbox):
+    issuer = address(printed, "token issuer")
+    token = sandbox("token", "--service", "cart", "--ttl", "2d").stdout.strip()
+    keys = jwt.PyJWKClient(requests.get(f"{issuer}/.well-known/openid-configuration", timeout=30).json()["jwks_uri"])
+    claims = jwt.decode(token, keys.get_signing_key_from_jwt(token), audience="maas", issuer=issuer)
+    assert claims["kubernetes.io"] == {"namespace": "demo", "serviceaccount": {"name": "cart"}}
+    assert claims["exp"] - claims["iat"] == 2 * 24 * 3600
+
+
+def test_secrets_are_private_and_in_force(printed, folder):
+    secrets = list((folder / "secrets").iterdir())
+    assert {file.stat().st_mode & 0o777 for file in secrets} == {0o600}
+    assert not any(file.read_bytes() in printed.encode() for file in secrets)
+    connect = partial(psycopg.connect, f"postgres://postgres@{address(printed, 'PostgreSQL')}/postgres")
+    connect(password=(folder / "secrets/postgres-password").read_text()).close()
+    with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
+        connect(password="postgres")
+
+
+def test_everything_listens_on_loopback_only(printed, folder, processes_in):
+    ipv4, ipv4_in_ipv6, ipv6 = "0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"
+    assert {ipv4} <= listening_addresses(processes_in(folder)) <= {ipv4, ipv4_in_ipv6, ipv6}
+
+
+def test_down_leaves_no_process_and_the_data_returns_on_other_ports(printed, sandbox, folder, processes_in, occupy):
+    _, vhost_before, _ = paste_curl_lines(printed)
+    sandbox("down")
+    eventually(lambda: not processes_in(folder))
+    assert "running" not in sandbox("status", expect=1).stdout
+
+    taken = json.loads((folder / "ports.json").read_text()).values()
+    occupy(*taken)
+    moved = sandbox("up").stdout
+    assert not {int(port) for port in re.findall(r"127\.0\.0\.1:(\d+)", moved)} & set(taken)
+    _, vhost, _ = paste_curl_lines(moved)
+    assert vhost["password"] == vhost_before["password"]
+
+
+def test_data_can_be_deleted(printed, sandbox, folder):
+    sandbox("down", "--delete-data")
+    assert not folder.exists()
+    assert "sandbox up" in sandbox("token", expect=1).stderr
+    sandbox("down")
+
+
+def test_folder_that_holds_other_files_is_left_alone(cli, tmp_path):
+    (tmp_path / "server").mkdir()
+    assert "holds other files" in cli("up", "--dir", tmp_path, expect=1).stderr
+    cli("down", "--delete-data", "--dir", tmp_path)
+    assert [entry.name for entry in tmp_path.iterdir()] == ["server"]
+
+
+def test_missing_server_is_named_before_anything_starts(cli, tmp_path):
+    alone = shutil.copy(os.environ["MAAS_CLI"], tmp_path)
+    refusal = cli("up", "--dir", tmp_path / "sandbox", expect=1, program=alone, PATH=str(tmp_path)).stderr
+    assert "maas-server is neither beside this program nor on the PATH" in refusal
+    assert not (tmp_path / "sandbox").exists()
