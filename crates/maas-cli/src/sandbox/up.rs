@@ -35,9 +35,8 @@ fn find_companion(beside_us: PathBuf, name: &str) -> Result<PathBuf> {
 
 fn start(installation: &Installation, maas: PathBuf, server: PathBuf, agent: PathBuf) -> Result<()> {
     let steps = Steps::default();
-    let start = |service: &(dyn Service + Sync)| {
-        steps.run(&format!("Start {}", service.daemon().name()), |progress| Ok(service.up(progress)?))
-    };
+    let start =
+        |service: &(dyn Service + Sync)| steps.run(service.daemon().name(), |progress| Ok(service.up(progress)?));
     let Installation { postgres, kafka, rabbit, .. } = installation;
     let independent: [&(dyn Service + Sync); 4] = [postgres, kafka, rabbit, &installation.issuer_program(maas)];
     thread::scope(|scope| {

@@ -58,7 +58,10 @@ fn download(maven: &Path, java: &Path, dir: &Path) -> Result<()> {
         .env_remove("JAVA_HOME")
         .env("PATH", path_for(&beside(java, "java")))
         .args(["--quiet", "--batch-mode", "-DoutputDirectory=libs", &format!("-Dkafka.version={KAFKA_VERSION}")])
-        .arg("org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"))
+        // Not ~/.m2: Java takes the home folder from the user database, where a container's user may have none.
+        .arg("-Dmaven.repo.local=repository")
+        .arg("org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"))?;
+    files::remove(&dir.join("repository"))
 }
 
 fn is_recent(java: &Path) -> bool {
