@@ -10,6 +10,7 @@
 //! To add a Kafka call, wrap it in `native`, and send it from a `Courier`.
 
 mod batcher;
+mod causes;
 mod change;
 mod cluster;
 mod error;

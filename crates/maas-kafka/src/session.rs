@@ -11,6 +11,7 @@ use maas_domain::kafka::Connection;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use crate::KafkaError;
+use crate::causes::Causes;
 use crate::error::Fault;
 use crate::native::{Client, Event, Notice, Options, Target, Topic, Verdicts};
 use crate::settings::{client_config, unusable};
@@ -18,7 +19,7 @@ use crate::settings::{client_config, unusable};
 /// Its metadata is fetched to prove a connection. It need not exist, and we need not be allowed to see it.
 pub(crate) const PROBE_TOPIC: &str = "maas-health-check";
 
-/// How long librdkafka may go on after a failed attempt. A host may have several addresses, of which one listens.
+/// How long librdkafka may go on once a connection has failed twice in the same way.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// The facility of the log line that librdkafka writes whenever a connection ends or cannot be made.
@@ -72,31 +73,31 @@ impl Session {
 
     fn await_result<'a>(&self, client: &'a Client, timeout: Duration) -> Result<Event<'a>, KafkaError> {
         let mut deadline = Instant::now() + timeout;
-        let mut cause = None;
+        let mut causes = Causes::default();
+        let mut all_down = false;
         while let Some(patience) = deadline.checked_duration_since(Instant::now()) {
             match client.poll(patience) {
                 Some(Notice::Result(event)) => match event.verdict() {
                     Ok(()) => return Ok(event),
                     Err(Fault { code: Code::OperationTimedOut, .. }) => break,
-                    Err(fault) => return Err(KafkaError::Unavailable(cause.unwrap_or(fault.message))),
+                    Err(fault) => return Err(causes.explain().unwrap_or(KafkaError::Unavailable(fault.message))),
                 },
                 Some(Notice::Error(Fault { code: Code::Authentication, message })) => {
                     return Err(KafkaError::Unavailable(message));
                 }
-                // Until the cluster is known, the other bootstrap addresses get their turn.
-                Some(Notice::Error(fault)) if fault.code == Code::AllBrokersDown || client.is_bootstrapped() => {
-                    deadline = deadline.min(Instant::now() + GRACE);
-                }
+                Some(Notice::Error(fault)) => all_down |= fault.code == Code::AllBrokersDown,
                 Some(Notice::Log { facility, line }) => {
                     log(&facility, &line);
-                    if facility == CONNECTION_FAILED {
-                        cause = Some(line);
+                    let failed_again = facility == CONNECTION_FAILED && !causes.add(line);
+                    // Until the cluster is known, the other bootstrap hosts get their turn.
+                    if failed_again && (all_down || client.is_bootstrapped()) {
+                        deadline = deadline.min(Instant::now() + GRACE);
                     }
                 }
-                Some(Notice::Error(_)) | None => {}
+                None => {}
             }
         }
-        Err(cause.map_or_else(|| self.endpoint.silence(), KafkaError::Unavailable))
+        Err(causes.explain().unwrap_or_else(|| self.endpoint.silence()))
     }
 
     /// Reads what happened while it was idle. After a lost connection, what it knows of the cluster may be stale.

@@ -122,6 +122,7 @@ impl<C: Courier> Shared<C> {
                     if let Some(batch) = self.next_batch() {
                         let started = Instant::now();
                         let outcomes = self.courier.send(&session, batch.calls());
+                        tracing::debug!(topics = outcomes.len(), took = ?started.elapsed(), "sent a batch to Kafka");
                         self.state.lock().queue.note_answered(&batch, started, Instant::now());
                         batch.answer(outcomes);
                     }

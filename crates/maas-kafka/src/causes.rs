@@ -1,0 +1,69 @@
+//! Turns librdkafka's reports of failed connections into one message that names the cause and the fix.
+
+use crate::KafkaError;
+
+const MOST_CAUSES: usize = 3;
+
+/// The first whose sign is in a report is the advice. librdkafka's own names settings that an instance does not have.
+const ADVICE: [(&str, &str); 7] = [
+    (
+        "certificate verify failed",
+        "The broker's certificate must name the host that is dialled, be in date, and be signed by caCert or, \
+         without one, by a root of this system",
+    ),
+    ("alert bad certificate", CLIENT_CERTIFICATE),
+    ("alert certificate", CLIENT_CERTIFICATE),
+    ("alert unknown ca", CLIENT_CERTIFICATE),
+    ("in state SSL_HANDSHAKE", "Check that this listener uses TLS, and whether it asks for a client certificate"),
+    ("in state APIVERSION_QUERY", "Check the protocol of this listener, and whether it asks for a client certificate"),
+    ("in state UP", "Unless the broker was stopping, check whether this listener asks for a SASL login"),
+];
+const CLIENT_CERTIFICATE: &str = "The broker asks for a client certificate from an authority that it trusts";
+
+/// Each address of each host can fail in its own way, and the last to fail is not always the one that matters.
+#[derive(Default)]
+pub(crate) struct Causes {
+    reports: Vec<String>,
+}
+
+impl Causes {
+    /// Whether it is news. A cause comes again only once its host's other addresses have failed too.
+    pub fn add(&mut self, report: String) -> bool {
+        let is_news = self.reports.iter().all(|known| gist(known) != gist(&report));
+        if is_news {
+            self.reports.push(report);
+        }
+        is_news
+    }
+
+    pub fn explain(&self) -> Option<KafkaError> {
+        let causes = self.reports.iter().take(MOST_CAUSES).map(|report| gist(report)).collect::<Vec<_>>().join("; ");
+        let advice = ADVICE.iter().find(|(sign, _)| self.reports.iter().any(|report| report.contains(sign)));
+        let message = advice.map_or_else(|| causes.clone(), |(_, advice)| format!("{causes}. {advice}"));
+        (!causes.is_empty()).then_some(KafkaError::Unavailable(message))
+    }
+}
+
+/// Without the timing, and without librdkafka's advice on certificates.
+fn gist(report: &str) -> &str {
+    let ends = [" (after ", ": broker certificate could not be verified", ": client SSL authentication might"];
+    &report[..ends.iter().filter_map(|end| report.find(end)).min().unwrap_or(report.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cause_is_given_once_and_then_the_advice() {
+        let mut causes = Causes::default();
+        assert_eq!(causes.explain(), None);
+
+        assert!(causes.add("k:1: refused (after 0ms in state CONNECT)".into()));
+        assert!(causes.add("k:1: alert certificate required (after 9ms in state APIVERSION_QUERY)".into()));
+        assert!(!causes.add("k:1: refused (after 1ms in state CONNECT, 1 identical error(s) suppressed)".into()));
+
+        let message = format!("k:1: refused; k:1: alert certificate required. {CLIENT_CERTIFICATE}");
+        assert_eq!(causes.explain(), Some(KafkaError::Unavailable(message)));
+    }
+}
