@@ -4,19 +4,19 @@ use crate::KafkaError;
 
 const MOST_CAUSES: usize = 3;
 
-/// The first whose sign is in a report is the advice. librdkafka's own names settings that an instance does not have.
-const ADVICE: [(&str, &str); 7] = [
+/// The first whose signs are all in one report is the advice. librdkafka's own names settings that no instance has.
+const ADVICE: [(&[&str], &str); 7] = [
     (
-        "certificate verify failed",
+        &["certificate verify failed"],
         "The broker's certificate must name the host that is dialled, be in date, and be signed by caCert or, \
          without one, by a root of this system",
     ),
-    ("alert bad certificate", CLIENT_CERTIFICATE),
-    ("alert certificate", CLIENT_CERTIFICATE),
-    ("alert unknown ca", CLIENT_CERTIFICATE),
-    ("in state SSL_HANDSHAKE", "Check that this listener uses TLS, and whether it asks for a client certificate"),
-    ("in state APIVERSION_QUERY", "Check the protocol of this listener, and whether it asks for a client certificate"),
-    ("in state UP", "Unless the broker was stopping, check whether this listener asks for a SASL login"),
+    (&["alert bad certificate"], CLIENT_CERTIFICATE),
+    (&["alert certificate"], CLIENT_CERTIFICATE),
+    (&["alert unknown ca"], CLIENT_CERTIFICATE),
+    (&["in state SSL_HANDSHAKE"], "Check that this listener uses TLS, and whether it asks for a client certificate"),
+    (&["/bootstrap", "in state APIVERSION_QUERY"], "Check whether this listener asks for TLS or a client certificate"),
+    (&["/bootstrap", "in state UP"], "Check whether this listener asks for a SASL login"),
 ];
 const CLIENT_CERTIFICATE: &str = "The broker asks for a client certificate from an authority that it trusts";
 
@@ -36,17 +36,21 @@ impl Causes {
         is_news
     }
 
-    pub fn explain(&self) -> Option<KafkaError> {
+    pub fn explain(&self, symptom: &str) -> KafkaError {
+        if self.reports.is_empty() {
+            return KafkaError::Unavailable(symptom.into());
+        }
         let causes = self.reports.iter().take(MOST_CAUSES).map(|report| gist(report)).collect::<Vec<_>>().join("; ");
-        let advice = ADVICE.iter().find(|(sign, _)| self.reports.iter().any(|report| report.contains(sign)));
-        let message = advice.map_or_else(|| causes.clone(), |(_, advice)| format!("{causes}. {advice}"));
-        (!causes.is_empty()).then_some(KafkaError::Unavailable(message))
+        let shows = |signs: &[&str]| self.reports.iter().any(|report| signs.iter().all(|sign| report.contains(sign)));
+        let advice = ADVICE.iter().find(|(signs, _)| shows(signs)).map(|(_, advice)| format!(". {advice}"));
+        KafkaError::Unavailable(format!("{symptom}: {causes}{}", advice.unwrap_or_default()))
     }
 }
 
-/// Without the timing, and without librdkafka's advice on certificates.
+/// Without the timing, and without librdkafka's own advice.
 fn gist(report: &str) -> &str {
-    let ends = [" (after ", ": broker certificate could not be verified", ": client SSL authentication might"];
+    let ends =
+        [" (after ", ": broker certificate could not be verified", ": client SSL auth", ": connecting to a PLAINTEXT"];
     &report[..ends.iter().filter_map(|end| report.find(end)).min().unwrap_or(report.len())]
 }
 
@@ -57,13 +61,13 @@ mod tests {
     #[test]
     fn each_cause_is_given_once_and_then_the_advice() {
         let mut causes = Causes::default();
-        assert_eq!(causes.explain(), None);
+        assert_eq!(causes.explain("silence"), KafkaError::Unavailable("silence".into()));
 
         assert!(causes.add("k:1: refused (after 0ms in state CONNECT)".into()));
         assert!(causes.add("k:1: alert certificate required (after 9ms in state APIVERSION_QUERY)".into()));
         assert!(!causes.add("k:1: refused (after 1ms in state CONNECT, 1 identical error(s) suppressed)".into()));
 
-        let message = format!("k:1: refused; k:1: alert certificate required. {CLIENT_CERTIFICATE}");
-        assert_eq!(causes.explain(), Some(KafkaError::Unavailable(message)));
+        let message = format!("silence: k:1: refused; k:1: alert certificate required. {CLIENT_CERTIFICATE}");
+        assert_eq!(causes.explain("silence"), KafkaError::Unavailable(message));
     }
 }

@@ -99,7 +99,9 @@ impl Cluster {
     }
 
     async fn in_time<T>(&self, call: impl Future<Output = Result<T, KafkaError>>) -> Result<T, KafkaError> {
-        timeout(self.endpoint.timeout, call).await.unwrap_or_else(|_| Err(self.endpoint.silence()))
+        timeout(self.endpoint.timeout, call)
+            .await
+            .unwrap_or_else(|_| Err(KafkaError::Unavailable(self.endpoint.silence())))
     }
 }
 

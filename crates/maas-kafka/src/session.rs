@@ -3,7 +3,7 @@
 //! librdkafka retries a failing connection in silence until the request times out, and reports each cause only now and
 //! then. So a session watches those reports, gives up early with the cause, and the next call starts afresh.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -37,22 +37,35 @@ pub(crate) struct Session {
     endpoint: Endpoint,
     /// Set once a request failed, after which its result might still arrive, and be taken for the next one's.
     failure: OnceCell<KafkaError>,
+    causes: RefCell<Causes>,
+    /// Some broker cannot be reached. librdkafka will not say so again, and may pick that broker for any request.
+    is_cut_off: Cell<bool>,
 }
 
 impl Endpoint {
     pub fn connect(&self) -> Result<Session, KafkaError> {
         let client = Client::new(&client_config(&self.connection)?).map_err(unusable)?;
-        let session = Session { client: Some(client), endpoint: self.clone(), failure: OnceCell::new() };
+        let session = Session {
+            client: Some(client),
+            endpoint: self.clone(),
+            failure: OnceCell::new(),
+            causes: RefCell::default(),
+            is_cut_off: Cell::new(false),
+        };
         let probe = Topic::new(PROBE_TOPIC)?;
         // It ends just before the first caller's wait, so that the caller learns the cause.
         let options = Options { timeout: self.timeout.mul_f32(0.95), validate_only: false };
         session.exchange(options, |target| target.describe_topics(&[&probe]))?;
+        if !session.is_cut_off.get() {
+            // A dead bootstrap address explains nothing from here on.
+            session.causes.take();
+        }
         Ok(session)
     }
 
-    pub fn silence(&self) -> KafkaError {
+    pub fn silence(&self) -> String {
         let addresses = self.connection.bootstrap.join(", ");
-        KafkaError::Unavailable(format!("no answer from {addresses} within {:?}", self.timeout))
+        format!("no answer from {addresses} within {:?}", self.timeout)
     }
 }
 
@@ -66,21 +79,25 @@ impl Session {
         if let Some(failure) = self.failure.get() {
             return Err(failure.clone());
         }
-        let client = self.client.as_ref().ok_or_else(|| self.endpoint.silence())?;
+        let client = self.client.as_ref().ok_or_else(|| KafkaError::Unavailable("the client is closed".into()))?;
         submit(&client.target(options).map_err(unusable)?);
         self.await_result(client, options.timeout).map_err(|error| self.failure.get_or_init(|| error).clone())
     }
 
     fn await_result<'a>(&self, client: &'a Client, timeout: Duration) -> Result<Event<'a>, KafkaError> {
         let mut deadline = Instant::now() + timeout;
-        let mut causes = Causes::default();
+        let mut causes = self.causes.borrow_mut();
         let mut all_down = false;
         while let Some(patience) = deadline.checked_duration_since(Instant::now()) {
+            if self.is_cut_off.get() && patience > GRACE {
+                deadline = Instant::now() + GRACE;
+                continue;
+            }
             match client.poll(patience) {
                 Some(Notice::Result(event)) => match event.verdict() {
                     Ok(()) => return Ok(event),
                     Err(Fault { code: Code::OperationTimedOut, .. }) => break,
-                    Err(fault) => return Err(causes.explain().unwrap_or(KafkaError::Unavailable(fault.message))),
+                    Err(fault) => return Err(causes.explain(&fault.message)),
                 },
                 Some(Notice::Error(Fault { code: Code::Authentication, message })) => {
                     return Err(KafkaError::Unavailable(message));
@@ -91,19 +108,19 @@ impl Session {
                     let failed_again = facility == CONNECTION_FAILED && !causes.add(line);
                     // Until the cluster is known, the other bootstrap hosts get their turn.
                     if failed_again && (all_down || client.is_bootstrapped()) {
-                        deadline = deadline.min(Instant::now() + GRACE);
+                        self.is_cut_off.set(true);
                     }
                 }
                 None => {}
             }
         }
-        Err(causes.explain().unwrap_or_else(|| self.endpoint.silence()))
+        Err(causes.explain(&if self.is_cut_off.get() { "cannot connect".into() } else { self.endpoint.silence() }))
     }
 
     /// Reads what happened while it was idle. After a lost connection, what it knows of the cluster may be stale.
     pub fn is_sound(&self) -> bool {
         let Some(client) = &self.client else { return false };
-        let mut sound = self.failure.get().is_none();
+        let mut sound = self.failure.get().is_none() && !self.is_cut_off.get();
         while let Some(notice) = client.poll(Duration::ZERO) {
             if let Notice::Log { facility, line } = notice {
                 log(&facility, &line);
