@@ -3,8 +3,35 @@
 //! Internal: this crate offers no stable API.
 //!
 //! Invariant: no I/O, no clock and no randomness, so every replica reaches the same answer.
+//!
+//! The serde form of everything inside a [`Record`] is the stored format. Change it only by adding fields with defaults.
 
+pub mod access;
+pub mod account;
+mod classifier;
+pub mod composite;
+mod declaration;
+pub mod designator;
+pub mod domain;
+mod glob;
+pub mod instance;
 pub mod kafka;
+pub mod outcome;
+pub mod parked;
+pub mod rabbit;
+mod record;
+mod refusal;
+mod registry;
 mod secret;
+pub mod tenant;
 
+pub use classifier::{Classifier, ClassifierPattern, MAX_FIELD_BYTES, check_length};
+pub use declaration::Declaration;
+pub use record::{Change, Claim, Key, Provenance, Record};
+pub use refusal::Refusal;
+pub use registry::Registry;
 pub use secret::Secret;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

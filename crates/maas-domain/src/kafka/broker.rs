@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub type BrokerId = i32;
 pub type Configs = BTreeMap<String, String>;
 /// The replicas of each partition, preferred leader first.
@@ -15,14 +17,23 @@ pub struct Broker {
 }
 
 /// One observation of a topic.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BrokerTopic {
     /// The replicas, indexed by partition.
     pub replicas: Vec<Vec<BrokerId>>,
     /// The configs that are set on the topic itself.
     pub overrides: Configs,
-    /// Every other effective config. Nearly all topics have the same ones, so they share the map.
+    /// Every other effective config. Nearly all topics have the same ones, so they share the map,
+    /// in memory and in the store.
+    #[serde(skip)]
     pub defaults: Arc<Configs>,
+}
+
+impl BrokerTopic {
+    /// That of the first partition.
+    pub fn replication_factor(&self) -> usize {
+        self.replicas.first().map_or(0, Vec::len)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

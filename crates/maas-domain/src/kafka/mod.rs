@@ -2,6 +2,24 @@
 
 mod broker;
 mod connection;
+mod criteria;
+mod decide;
+mod definition;
+mod endpoint;
+mod naming;
+mod plan;
+mod settings;
+mod template;
+mod topic;
 
 pub use broker::{Assignment, Broker, BrokerId, BrokerTopic, Configs, NewTopic, TopicStep};
 pub use connection::{Connection, Identity, Mechanism, Sasl, Tls};
+pub use criteria::Criteria;
+pub use decide::{Decision, Origin, TopicRequest, settle_sharing};
+pub use definition::{Definition, DefinitionKind};
+pub use endpoint::{Credential, Credentials, KafkaEndpoint, Protocol};
+pub use naming::{names_namespace, topic_name};
+pub use plan::{has_converged, plan_topic, undo_configs};
+pub use settings::{Factor, MAX_PARTITIONS, Settings};
+pub use template::{Template, TemplateName};
+pub use topic::{Intent, Spec, Topic};

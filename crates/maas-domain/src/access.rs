@@ -1,0 +1,182 @@
+//! Who is calling, and which namespaces they may touch.
+
+use std::sync::Arc;
+
+use crate::account::{Account, Role};
+use crate::{Refusal, Registry};
+
+#[derive(Clone, Debug)]
+pub enum Identity {
+    Account(Arc<Account>),
+    /// A verified M2M token: an agent of the namespace that it names.
+    Token,
+    /// Nobody, on a route that needs no credentials.
+    Anonymous,
+    /// The server itself.
+    System,
+}
+
+/// What became of the caller's wish to skip the check of reachable namespaces.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Isolation {
+    #[default]
+    Enforced,
+    Lifted,
+    /// Asked for, on a server that does not allow it.
+    LiftIgnored,
+}
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub identity: Identity,
+    /// The request namespace.
+    pub namespace: Option<String>,
+    pub microservice: String,
+    pub isolation: Isolation,
+}
+
+impl Caller {
+    pub fn system(namespace: Option<String>) -> Self {
+        Self { identity: Identity::System, namespace, microservice: String::new(), isolation: Isolation::Enforced }
+    }
+
+    /// For events and logs.
+    pub fn name(&self) -> &str {
+        match &self.identity {
+            Identity::Account(account) => &account.username,
+            Identity::Token => "(token)",
+            Identity::Anonymous => "(anonymous)",
+            Identity::System => "(maas)",
+        }
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        match &self.identity {
+            Identity::Account(account) => account.has(role),
+            Identity::Token => role == Role::Agent,
+            Identity::Anonymous => false,
+            Identity::System => true,
+        }
+    }
+
+    pub fn namespace(&self) -> Result<&str, Refusal> {
+        self.namespace.as_deref().ok_or_else(|| {
+            Refusal::Invalid("X-Origin-Namespace is needed here; set it to the namespace that you act in".into())
+        })
+    }
+
+    /// Whether the credentials themselves name that namespace. Roles and links make no difference.
+    pub fn covers(&self, namespace: &str) -> bool {
+        match &self.identity {
+            Identity::Account(account) => account.covers(namespace),
+            Identity::Token => self.namespace.as_deref() == Some(namespace),
+            Identity::Anonymous => false,
+            Identity::System => true,
+        }
+    }
+
+    pub fn check_covers(&self, namespace: &str) -> Result<(), Refusal> {
+        if self.covers(namespace) { Ok(()) } else { Err(self.not_covered(namespace)) }
+    }
+
+    /// Managers and blue/green operators need no namespace of their own.
+    pub fn is_unconfined(&self) -> bool {
+        self.has(Role::Manager) || self.has(Role::BgOperator)
+    }
+
+    /// Refuses unless the caller could make `namespace` its request namespace.
+    pub fn check_acts_in(&self, registry: &Registry, namespace: &str) -> Result<(), Refusal> {
+        let admitted = matches!(self.identity, Identity::Anonymous)
+            || self.covers(namespace)
+            || self.is_unconfined()
+            || registry.domain_of(namespace).is_some_and(|domain| domain.members().any(|member| self.covers(member)));
+        if admitted { Ok(()) } else { Err(self.not_covered(namespace)) }
+    }
+
+    /// Refuses anything but the request namespace itself.
+    pub fn check_own(&self, namespace: &str) -> Result<(), Refusal> {
+        let own = self.namespace()?;
+        if own == namespace {
+            return Ok(());
+        }
+        Err(Refusal::Forbidden(format!(
+            "this request acts in namespace '{own}', but names '{namespace}'; the two must be the same"
+        )))
+    }
+
+    /// The members of the request namespace's composite, and both sides of its blue/green domain or else itself.
+    pub fn reachable<'a>(&'a self, registry: &'a Registry) -> impl Iterator<Item = &'a str> {
+        self.namespace.as_deref().into_iter().flat_map(|own| {
+            let sides = registry.domain_of(own).map_or([own, own], |domain| domain.sides());
+            let composite = registry.composite_of(own).into_iter().flat_map(|composite| &composite.members);
+            sides.into_iter().chain(composite.map(String::as_str))
+        })
+    }
+
+    pub fn reaches(&self, registry: &Registry, namespace: &str) -> bool {
+        self.reachable(registry).any(|reachable| reachable == namespace)
+    }
+
+    pub fn check_reaches(&self, registry: &Registry, namespace: &str) -> Result<(), Refusal> {
+        let own = self.namespace()?;
+        if self.reaches(registry, namespace) {
+            return Ok(());
+        }
+        Err(Refusal::Forbidden(format!(
+            "namespace '{namespace}' is out of reach from '{own}'; \
+             a namespace reaches only itself, its composite and the sides of its blue/green domain"
+        )))
+    }
+
+    /// As [`Self::check_reaches`], for the calls on which isolation can be lifted.
+    pub fn check_sees(&self, registry: &Registry, namespace: &str) -> Result<(), Refusal> {
+        match (self.check_reaches(registry, namespace), self.isolation) {
+            (Err(Refusal::Forbidden(_)), Isolation::Lifted) => Ok(()),
+            (Err(Refusal::Forbidden(cause)), Isolation::LiftIgnored) => Err(Refusal::Forbidden(format!(
+                "{cause} (X-Composite-Isolation counts only with SECURITY_ISOLATION_HEADER_ENABLED=true)"
+            ))),
+            (result, _) => result,
+        }
+    }
+
+    /// The namespaces that a search covers.
+    pub fn search_scope(&self, registry: &Registry) -> Scope {
+        if self.isolation == Isolation::Lifted { Scope::Everywhere } else { self.change_scope(registry) }
+    }
+
+    /// The namespaces that a deletion by criteria covers.
+    pub fn change_scope(&self, registry: &Registry) -> Scope {
+        if self.has(Role::Manager) {
+            return Scope::Everywhere;
+        }
+        Scope::Only(self.reachable(registry).map(str::to_owned).collect())
+    }
+
+    fn not_covered(&self, namespace: &str) -> Refusal {
+        Refusal::Forbidden(format!(
+            "'{}' may not act in namespace '{namespace}'; use an account that covers it",
+            self.name()
+        ))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Everywhere,
+    Only(std::collections::BTreeSet<String>),
+}
+
+impl Scope {
+    pub fn only(namespace: &str) -> Self {
+        Self::Only([namespace.to_owned()].into())
+    }
+
+    /// The part of this scope that is `namespace`, if one is given.
+    pub fn narrowed(self, namespace: &str) -> Self {
+        match self {
+            _ if namespace.is_empty() => self,
+            Self::Only(namespaces) if !namespaces.contains(namespace) => Self::Only([].into()),
+            _ => Self::only(namespace),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Composites: a baseline namespace and its satellites, which may reach each other's topics and vhosts.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::access::Caller;
+use crate::account::Role;
+use crate::{Refusal, Registry};
+
+/// The limit of Kubernetes.
+pub const MAX_NAMESPACE_CHARS: usize = 63;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Composite {
+    /// The baseline, which is a member too.
+    pub id: String,
+    pub members: BTreeSet<String>,
+    /// The writer's own version number, which keeps a late update from undoing a newer one.
+    pub modify_index: Option<u64>,
+}
+
+impl Composite {
+    pub fn new(
+        id: String,
+        members: impl IntoIterator<Item = String>,
+        modify_index: Option<u64>,
+    ) -> Result<Self, Refusal> {
+        Refusal::require(&[("id", &id)])?;
+        let members: BTreeSet<_> = members.into_iter().filter(|member| !member.is_empty()).collect();
+        members.iter().try_for_each(|member| check_namespace(member))?;
+        if !members.contains(&id) {
+            return Err(Refusal::Invalid("the id of a composite is its baseline: list it in namespaces too".into()));
+        }
+        Ok(Self { id, members, modify_index })
+    }
+
+    /// What to store when this replaces the composite of its id.
+    pub fn replacing(mut self, registry: &Registry) -> Result<Self, Refusal> {
+        let stored = registry.composite(&self.id).and_then(|stored| stored.modify_index);
+        if let (Some(sent), Some(stored)) = (self.modify_index, stored)
+            && sent < stored
+        {
+            return Err(Refusal::Invalid(format!("modifyIndex {sent} is older than the stored {stored}")));
+        }
+        for member in &self.members {
+            if let Some(other) = registry.composite_of(member).filter(|other| other.id != self.id) {
+                return Err(Refusal::Conflict(format!(
+                    "namespace '{member}' belongs to composite '{}'; take it out of that one first",
+                    other.id
+                )));
+            }
+        }
+        self.modify_index = self.modify_index.or(stored);
+        Ok(self)
+    }
+
+    /// The composite of `base` with `namespace` in it, or `None` if that is so already.
+    pub fn joined(registry: &Registry, base: &str, namespace: &str) -> Result<Option<Self>, Refusal> {
+        let (id, mut members) = match (registry.composite_of(base), registry.domain_of(base)) {
+            (Some(composite), _) if composite.members.contains(namespace) => return Ok(None),
+            (Some(composite), _) => (composite.id.clone(), composite.members.clone()),
+            (None, Some(domain)) => (domain.origin.clone(), domain.members().map(str::to_owned).collect()),
+            (None, None) => (base.to_owned(), [base.to_owned()].into()),
+        };
+        members.insert(namespace.to_owned());
+        Self::new(id, members, None).map(Some)
+    }
+}
+
+pub fn check_namespace(name: &str) -> Result<(), Refusal> {
+    let length = name.chars().count();
+    if length > MAX_NAMESPACE_CHARS {
+        return Err(Refusal::Invalid(format!(
+            "a namespace name has {length} characters; the limit is {MAX_NAMESPACE_CHARS}"
+        )));
+    }
+    Ok(())
+}
+
+/// Membership opens a namespace's credentials to the others, so it takes authority over all of them.
+///
+/// `anchor` is the composite's id or the base that is being joined; `involved` are the members before and after.
+pub fn check_writer<'a>(
+    caller: &Caller,
+    manager_only: bool,
+    anchor: &str,
+    mut involved: impl Iterator<Item = &'a String>,
+) -> Result<(), Refusal> {
+    if caller.has(Role::Manager) {
+        return Ok(());
+    }
+    caller.check_covers(anchor)?;
+    match involved.find(|member| manager_only && !caller.covers(member)) {
+        None => Ok(()),
+        Some(member) => Err(Refusal::Forbidden(format!(
+            "'{}' does not cover member '{member}'; use a manager or an account that covers every member, \
+             or set SECURITY_COMPOSITE_MANAGER_ONLY=false",
+            caller.name()
+        ))),
+    }
+}

@@ -1,0 +1,110 @@
+//! Instance designators: a namespace's rules for which broker gets a new topic or vhost.
+
+use serde::{Deserialize, Serialize};
+
+use crate::instance::{BrokerKind, Endpoint};
+use crate::{Classifier, ClassifierPattern, Refusal, Registry, check_length, glob};
+
+pub const MAX_SELECTORS: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selector {
+    pub pattern: ClassifierPattern,
+    /// The `instance` inside `classifierMatch`, which is given back and has no effect.
+    pub inert_instance: String,
+    pub instance: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Designator {
+    pub broker: BrokerKind,
+    pub namespace: String,
+    pub default_instance: Option<String>,
+    /// Tried in order.
+    pub selectors: Vec<Selector>,
+}
+
+impl Designator {
+    /// Whose designator serves `namespace`. Kafka has one for a whole blue/green domain.
+    pub fn home<'a>(registry: &'a Registry, broker: BrokerKind, namespace: &'a str) -> &'a str {
+        match broker {
+            BrokerKind::Kafka => registry.origin_of(namespace),
+            BrokerKind::Rabbit => namespace,
+        }
+    }
+
+    pub fn serving<'a>(registry: &'a Registry, broker: BrokerKind, namespace: &str) -> Option<&'a Self> {
+        registry.designator(broker, Self::home(registry, broker, namespace))
+    }
+
+    pub fn instances(&self) -> impl Iterator<Item = &String> {
+        self.selectors.iter().map(|selector| &selector.instance).chain(&self.default_instance)
+    }
+
+    /// What to store for this designator as it was written.
+    pub fn settled(mut self, registry: &Registry) -> Result<Self, Refusal> {
+        if self.selectors.len() > MAX_SELECTORS {
+            return Err(Refusal::Invalid(format!("a designator may have {MAX_SELECTORS} selectors at most")));
+        }
+        if let Some(unknown) = self.instances().find(|id| !registry.has_instance(self.broker, id)) {
+            return Err(Refusal::Invalid(self.broker.unknown_instance(unknown)));
+        }
+        let domain = registry.domain_of(&self.namespace);
+        for ClassifierPattern { name, namespace, tenant } in self.selectors.iter_mut().map(|each| &mut each.pattern) {
+            [&*name, &*namespace, &*tenant].into_iter().try_for_each(|field| check_length("a selector", field))?;
+            if let Some(domain) = domain.filter(|domain| domain.peer == *namespace) {
+                namespace.clone_from(&domain.origin);
+            }
+        }
+        self.namespace = Self::home(registry, self.broker, &self.namespace).to_owned();
+        Ok(self)
+    }
+
+    pub fn choose(&self, classifier: &Classifier) -> Option<&str> {
+        let fits = |given: &str, actual: &str| given == actual || glob::matches(given, actual);
+        let selected = self.selectors.iter().find(|selector| selector.pattern.all_given(classifier, fits));
+        selected.map(|selector| selector.instance.as_str()).or(self.default_instance.as_deref())
+    }
+}
+
+/// Where a new topic or vhost goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice<'a> {
+    Designated(&'a str),
+    Requested(&'a str),
+    /// Nobody chose, so one that exists stays where it is.
+    Default(&'a str),
+}
+
+impl<'a> Choice<'a> {
+    /// A designator decides, whatever the request says.
+    pub fn make<E: Endpoint>(
+        registry: &'a Registry,
+        classifier: &Classifier,
+        requested: Option<&'a str>,
+    ) -> Result<Self, Refusal> {
+        let chosen = match (Designator::serving(registry, E::KIND, classifier.namespace()), requested) {
+            (Some(designator), _) => {
+                let seen_as = classifier.in_namespace(registry.origin_of(classifier.namespace()));
+                designator.choose(&seen_as).map(Self::Designated)
+            }
+            (None, Some(id)) if !registry.has_instance(E::KIND, id) => {
+                return Err(Refusal::Invalid(E::KIND.unknown_instance(id)));
+            }
+            (None, requested) => requested.map(Self::Requested),
+        };
+        let default = || E::instances(registry).values().find(|each| each.default).map(|each| Self::Default(&each.id));
+        chosen.or_else(default).ok_or_else(|| {
+            Refusal::Conflict(format!(
+                "no {} instance is registered; a manager registers one with POST /api/v2/{}/instance",
+                E::KIND,
+                E::KIND.slug()
+            ))
+        })
+    }
+
+    pub fn instance(self) -> &'a str {
+        let (Self::Designated(id) | Self::Requested(id) | Self::Default(id)) = self;
+        id
+    }
+}

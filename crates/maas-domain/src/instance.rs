@@ -1,0 +1,128 @@
+//! Registered brokers of either kind. Whenever any of a kind exists, exactly one is the default.
+
+use std::fmt;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Change, Key, Record, Refusal, Registry, check_length};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BrokerKind {
+    Kafka,
+    Rabbit,
+}
+
+impl BrokerKind {
+    /// As in a route.
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Kafka => "kafka",
+            Self::Rabbit => "rabbit",
+        }
+    }
+
+    pub fn unknown_instance(self, id: &str) -> String {
+        format!("there is no {self} instance '{id}'; GET /api/v2/{}/instances lists them", self.slug())
+    }
+}
+
+impl fmt::Display for BrokerKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Kafka => "Kafka",
+            Self::Rabbit => "RabbitMQ",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instance<E> {
+    pub id: String,
+    pub default: bool,
+    pub endpoint: E,
+}
+
+pub type Instances<E> = OrdMap<String, Arc<Instance<E>>>;
+
+/// The addresses and credentials of one kind of broker.
+pub trait Endpoint: Clone + PartialEq + Send + Sync + 'static {
+    const KIND: BrokerKind;
+
+    fn instances(registry: &Registry) -> &Instances<Self>;
+
+    fn record(instance: Instance<Self>) -> Record;
+
+    /// Whether registering both would be registering one broker twice, where that is forbidden.
+    fn duplicates(&self, other: &Self) -> bool;
+
+    /// The refusal for an update of an unknown id.
+    fn unknown_on_update(message: String) -> Refusal;
+}
+
+/// What a change of instances writes, and the instance that it was about.
+pub struct Edit<E> {
+    pub instance: Instance<E>,
+    pub changes: Vec<Change>,
+}
+
+impl<E: Endpoint> Instance<E> {
+    pub fn find<'a>(registry: &'a Registry, id: &str) -> Result<&'a Arc<Self>, Refusal> {
+        Refusal::require(&[("id", id)])?;
+        E::instances(registry).get(id).ok_or_else(|| Refusal::NotFound(E::KIND.unknown_instance(id)))
+    }
+
+    pub fn register(mut self, registry: &Registry) -> Result<Edit<E>, Refusal> {
+        check_length("id", &self.id)?;
+        if registry.has_instance(E::KIND, &self.id) {
+            return Err(Refusal::Invalid(format!("instance '{}' is registered already; PUT updates it", self.id)));
+        }
+        self.default |= E::instances(registry).is_empty();
+        self.put(registry)
+    }
+
+    pub fn update(self, registry: &Registry) -> Result<Edit<E>, Refusal> {
+        let stored = Self::find(registry, &self.id).map_err(|refusal| match refusal {
+            Refusal::NotFound(message) => E::unknown_on_update(message),
+            other => other,
+        })?;
+        if stored.default && !self.default {
+            return Err(Refusal::Invalid(format!(
+                "'{}' is the default instance; send \"default\": true, or make another one the default first",
+                self.id
+            )));
+        }
+        self.put(registry)
+    }
+
+    pub fn make_default(registry: &Registry, id: &str) -> Result<Edit<E>, Refusal> {
+        Self { default: true, ..Self::clone(Self::find(registry, id)?) }.put(registry)
+    }
+
+    pub fn remove(registry: &Registry, id: &str) -> Result<Edit<E>, Refusal> {
+        let instance = Self::clone(Self::find(registry, id)?);
+        if instance.default && E::instances(registry).len() > 1 {
+            return Err(Refusal::Invalid(format!(
+                "'{id}' is the default instance; make another one the default before removing it"
+            )));
+        }
+        let key = Key::Instance(E::KIND, id.to_owned());
+        if let Some(user) = registry.records().find(|record| record.links().contains(&key)) {
+            return Err(Refusal::Invalid(format!("instance '{id}' is still used by {user}; remove that first")));
+        }
+        Ok(Edit { instance, changes: vec![Change::Remove(key)] })
+    }
+
+    fn put(self, registry: &Registry) -> Result<Edit<E>, Refusal> {
+        let others = || E::instances(registry).values().filter(|other| other.id != self.id);
+        if let Some(twin) = others().find(|other| other.endpoint.duplicates(&self.endpoint)) {
+            return Err(Refusal::Invalid(format!("instance '{}' has these addresses already", twin.id)));
+        }
+        let deposed = others().filter(|other| self.default && other.default);
+        let deposed = deposed.map(|other| Self { default: false, ..Self::clone(other) });
+        let changes = deposed.chain([self.clone()]).map(|instance| Change::Put(E::record(instance))).collect();
+        Ok(Edit { instance: self, changes })
+    }
+}

@@ -1,0 +1,99 @@
+//! Definitions: stored requests from which topics are made later, at first use or for each tenant.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Origin, TopicRequest};
+use crate::{Classifier, Refusal, Registry};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DefinitionKind {
+    Lazy,
+    Tenant,
+}
+
+impl DefinitionKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lazy => "lazy",
+            Self::Tenant => "tenant",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    pub kind: DefinitionKind,
+    /// The other blue/green namespace in which the same classifier finds this definition.
+    pub alias: Option<String>,
+    /// Its template and instance are resolved only when a topic is made.
+    pub request: TopicRequest,
+}
+
+impl Definition {
+    /// What to store for a request. In a blue/green domain, one that is not versioned is origin's and shared.
+    pub fn declared(registry: &Registry, kind: DefinitionKind, mut request: TopicRequest) -> Result<Self, Refusal> {
+        request.settings.check_one_count()?;
+        request.settings.check()?;
+        request.settings = request.settings.without_inherit();
+        (request.external, request.merge) = (false, false);
+        let classifier = registry.as_side(&request.classifier).into_owned();
+        let known = registry.definition(&classifier);
+        let domain = registry.domain_of(classifier.namespace()).filter(|domain| {
+            let twin = registry.definition(&classifier.in_namespace(domain.twin_of(classifier.namespace())));
+            !request.versioned && twin.is_none_or(|twin| !twin.request.versioned || twin.alias.is_some())
+        });
+        request.classifier = domain.map_or(classifier.clone(), |domain| classifier.in_namespace(&domain.origin));
+        let definition = Self { kind, alias: domain.map(|domain| domain.peer.clone()), request };
+        let replaced = definition.classifiers().filter_map(|each| registry.definition(&each)).chain(known);
+        if let Some(other) = replaced.map(|other| other.kind).find(|other| *other != kind) {
+            return Err(Refusal::Conflict(format!(
+                "{classifier} is defined as a {} topic already; delete that definition first",
+                other.name()
+            )));
+        }
+        Ok(definition)
+    }
+
+    pub fn classifiers(&self) -> impl Iterator<Item = Classifier> + use<> {
+        let alias = self.alias.as_deref().map(|namespace| self.request.classifier.in_namespace(namespace));
+        [self.request.classifier.clone()].into_iter().chain(alias)
+    }
+
+    pub fn find<'a>(registry: &'a Registry, kind: DefinitionKind, classifier: &Classifier) -> Option<&'a Arc<Self>> {
+        registry.definition(&registry.as_side(classifier)).filter(|definition| definition.kind == kind)
+    }
+
+    pub fn all_in<'a>(registry: &'a Registry, kind: DefinitionKind, namespace: &str) -> Vec<&'a Arc<Self>> {
+        registry.definitions(namespace).into_iter().filter(|definition| definition.kind == kind).collect()
+    }
+
+    /// The request of the one lazy definition that has this name, and this tenant or none.
+    pub fn lazy_request(registry: &Registry, classifier: &Classifier, merge: bool) -> Result<TopicRequest, Refusal> {
+        let find = |classifier| Self::find(registry, DefinitionKind::Lazy, classifier);
+        let general = classifier.tenant().map(|_| classifier.with_tenant(None));
+        match (find(classifier), general.as_ref().and_then(find)) {
+            (Some(found), None) | (None, Some(found)) => Ok(TopicRequest {
+                classifier: classifier.clone(),
+                settings: found.request.settings.clone().or_one(),
+                merge,
+                origin: Origin::Rest,
+                ..found.request.clone()
+            }),
+            (None, None) => Err(Refusal::Invalid(format!(
+                "no lazy topic is defined for {classifier}; declare a lazy-topic with that name first"
+            ))),
+            (Some(_), Some(_)) => Err(Refusal::Conflict(format!(
+                "both a general and a tenant's lazy definition match {classifier}; delete one of them"
+            ))),
+        }
+    }
+
+    /// The request for the topic of one tenant of `namespace`.
+    pub fn tenant_request(&self, namespace: &str, tenant: &str) -> TopicRequest {
+        let classifier = self.request.classifier.in_namespace(namespace).with_tenant(Some(tenant));
+        TopicRequest { classifier, merge: true, origin: Origin::Document, ..self.request.clone() }
+    }
+}

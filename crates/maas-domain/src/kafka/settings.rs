@@ -1,0 +1,134 @@
+//! What a caller asks of a topic.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Assignment, Configs};
+use crate::{Refusal, is_default};
+
+/// What Kafka's controller makes in one request.
+pub const MAX_PARTITIONS: i32 = 10_000;
+
+/// Replies tell `"inherit"`, 0 (not given) and -1 apart, though all three mean the broker's default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Factor {
+    Inherit,
+    Count(i16),
+}
+
+impl Default for Factor {
+    fn default() -> Self {
+        Self::Count(0)
+    }
+}
+
+/// A count of 0 was not given, and -1 asks for the broker's default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    #[serde(skip_serializing_if = "is_default")]
+    pub partitions: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub min_partitions: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub factor: Factor,
+    #[serde(skip_serializing_if = "is_default")]
+    pub assignment: Assignment,
+    #[serde(skip_serializing_if = "is_default")]
+    pub configs: Configs,
+}
+
+impl Settings {
+    pub fn exact_partitions(&self) -> Option<i32> {
+        Some(self.partitions).filter(|count| *count > 0)
+    }
+
+    /// The fewest partitions that will do, if anything says so.
+    pub fn least_partitions(&self) -> Option<i32> {
+        let assigned = self.assignment.keys().next_back().map(|last| last + 1);
+        self.exact_partitions().or(assigned).or(Some(self.min_partitions).filter(|count| *count > 0))
+    }
+
+    pub fn exact_factor(&self) -> Option<i16> {
+        match self.factor {
+            Factor::Count(count) if count > 0 => Some(count),
+            _ => None,
+        }
+    }
+
+    /// Whether everything is left to the broker.
+    pub fn asks_nothing(&self) -> bool {
+        self.least_partitions().is_none() && self.exact_factor().is_none() && self.configs.is_empty()
+    }
+
+    /// Templates and definitions keep `"inherit"` as -1.
+    pub fn without_inherit(mut self) -> Self {
+        if self.factor == Factor::Inherit {
+            self.factor = Factor::Count(-1);
+        }
+        self
+    }
+
+    /// Templates and lazy topics have one partition and one replica unless they say otherwise.
+    pub fn or_one(mut self) -> Self {
+        if self.assignment.is_empty() {
+            if self.partitions == 0 && self.min_partitions == 0 {
+                self.partitions = 1;
+            }
+            if self.factor == Factor::default() {
+                self.factor = Factor::Count(1);
+            }
+        }
+        self
+    }
+
+    pub fn check_one_count(&self) -> Result<(), Refusal> {
+        if self.partitions != 0 && self.min_partitions != 0 {
+            return Err(Refusal::Invalid("give numPartitions or minNumPartitions, not both".into()));
+        }
+        Ok(())
+    }
+
+    pub fn check(&self) -> Result<(), Refusal> {
+        let factor = match self.factor {
+            Factor::Count(count) => count.into(),
+            Factor::Inherit => 0,
+        };
+        let counts = [
+            ("numPartitions", self.partitions),
+            ("minNumPartitions", self.min_partitions),
+            ("replicationFactor", factor),
+        ];
+        if let Some((field, count)) = counts.iter().find(|(_, count)| !(-1..=MAX_PARTITIONS).contains(count)) {
+            return Err(Refusal::Invalid(format!(
+                "{field} is {count}; use 1 to {MAX_PARTITIONS}, or leave it out for the broker's default"
+            )));
+        }
+        self.check_assignment().map_err(|fault| Refusal::Invalid(format!("replicaAssignment {fault}")))
+    }
+
+    fn check_assignment(&self) -> Result<(), String> {
+        let Some((last, model)) = self.assignment.iter().next_back() else { return Ok(()) };
+        for (partition, replicas) in &self.assignment {
+            if !(0..MAX_PARTITIONS).contains(partition) {
+                return Err(format!("names partition {partition}; partitions run from 0 to {}", MAX_PARTITIONS - 1));
+            }
+            if replicas.is_empty() || BTreeSet::from_iter(replicas).len() != replicas.len() {
+                return Err(format!("must give partition {partition} at least one broker, and none twice"));
+            }
+            if replicas.len() != model.len() {
+                return Err("must give every partition the same number of replicas".into());
+            }
+        }
+        let count = last + 1;
+        if self.exact_partitions().map_or(self.min_partitions > count, |exact| exact != count) {
+            return Err(format!("has {count} partitions, which contradicts the count given; leave the count out"));
+        }
+        if self.exact_factor().is_some_and(|factor| usize::try_from(factor) != Ok(model.len())) {
+            return Err(format!("has {} replicas, which contradicts replicationFactor; leave that out", model.len()));
+        }
+        Ok(())
+    }
+}

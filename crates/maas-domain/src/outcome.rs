@@ -1,0 +1,106 @@
+//! What the use cases answer with, before it is put into the shapes of the API.
+
+use std::sync::Arc;
+
+use crate::instance::{Endpoint, Instance};
+use crate::kafka::{Definition, KafkaEndpoint, Settings, Template, Topic};
+use crate::rabbit::{Body, Command, Home, RabbitEndpoint, Vhost};
+use crate::tenant::Tenant;
+use crate::{Classifier, Refusal, Registry};
+
+#[derive(Clone, Debug)]
+pub struct TopicView {
+    pub topic: Arc<Topic>,
+    pub instance: Arc<Instance<KafkaEndpoint>>,
+}
+
+impl TopicView {
+    pub fn new(registry: &Registry, topic: Arc<Topic>) -> Result<Self, Refusal> {
+        Ok(Self { instance: Instance::find(registry, &topic.instance)?.clone(), topic })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct VhostView {
+    pub classifier: Classifier,
+    pub home: Home,
+    pub instance: Arc<Instance<RabbitEndpoint>>,
+}
+
+impl VhostView {
+    /// `None` for a vhost that is not served.
+    pub fn new(registry: &Registry, vhost: &Vhost) -> Option<Self> {
+        let home = vhost.served()?;
+        let instance = RabbitEndpoint::instances(registry).get(&home.instance)?.clone();
+        Some(Self { classifier: vhost.classifier.clone(), home: home.clone(), instance })
+    }
+}
+
+/// The answer of a get-or-create.
+#[derive(Clone, Debug)]
+pub struct Ensured<T> {
+    pub value: T,
+    pub is_new: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TopicDeletion {
+    pub deleted: Vec<TopicView>,
+    /// Each with the cause.
+    pub failed: Vec<(TopicView, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TemplateChange {
+    pub template: Arc<Template>,
+    pub previous: Option<Settings>,
+    pub updated: Vec<TopicView>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TenantTopics {
+    pub tenant: Arc<Tenant>,
+    pub topics: Vec<TopicView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Recovery {
+    Exists,
+    Added,
+    Failed(String),
+}
+
+/// A vhost's listings as the broker gives them, statistics included.
+#[derive(Clone, Debug, Default)]
+pub struct Entities {
+    pub exchanges: Vec<Body>,
+    pub queues: Vec<Body>,
+    pub bindings: Vec<Body>,
+}
+
+/// What the commands of a vhost document did.
+#[derive(Clone, Debug, Default)]
+pub struct VhostReport {
+    /// Exchanges and queues as the broker shows them, and bindings with their keys.
+    pub declared: Entities,
+    pub policies: Vec<Body>,
+    /// Each entity that had to be made anew, with the broker's reason.
+    pub replaced: Vec<(Body, String)>,
+    /// The deletions that found something to delete.
+    pub deleted: Vec<Command>,
+}
+
+/// The result of a [`crate::Declaration`].
+#[derive(Clone, Debug)]
+pub enum Applied {
+    Topic(TopicView),
+    Template(TemplateChange),
+    LazyDefinition(Arc<Definition>),
+    TenantDefinition(Vec<TenantTopics>),
+    Designator,
+    Vhost(VhostView, VhostReport),
+    TopicsDeleted(TopicDeletion),
+    /// One for each tenant.
+    TenantTopicsDeleted(Vec<TopicDeletion>),
+    TemplateDeleted(Option<Arc<Template>>),
+}

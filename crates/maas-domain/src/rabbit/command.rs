@@ -1,0 +1,70 @@
+//! A vhost document as a list of one-shot commands, carried out in order.
+
+use std::fmt;
+
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+
+use super::{Binding, Named, Topology, VhostRequest};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Delete(Named),
+    Unbind(Binding),
+    Declare(Named),
+    Bind(Binding),
+}
+
+impl Command {
+    /// Such a command must not run again once later ones have: it would undo them.
+    pub fn is_deletion(&self) -> bool {
+        matches!(self, Self::Delete(_) | Self::Unbind(_))
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Delete(entity) => write!(f, "deleting {entity}"),
+            Self::Unbind(binding) => write!(f, "deleting {binding}"),
+            Self::Declare(entity) => write!(f, "declaring {entity}"),
+            Self::Bind(binding) => write!(f, "declaring {binding}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VhostDocument {
+    pub request: VhostRequest,
+    /// Deletions, policies, exchanges, queues, then bindings.
+    pub commands: Vec<Command>,
+}
+
+impl Topology {
+    /// Whether the command only repeats what has been declared.
+    pub fn holds(&self, command: &Command) -> bool {
+        match command {
+            Command::Declare(entity) => self.get(entity.kind, &entity.name) == Some(entity),
+            Command::Bind(binding) => self.binding(&binding.route()).is_some(),
+            Command::Delete(_) | Command::Unbind(_) => false,
+        }
+    }
+}
+
+impl Binding {
+    pub fn without_key(&self) -> Self {
+        let mut binding = self.clone();
+        binding.body.remove("properties_key");
+        binding
+    }
+
+    /// Which of the bindings that the broker lists for this pair a deletion means.
+    ///
+    /// Our replies give `properties_key` encoded twice and listings once. Where both readings fit, ours wins.
+    pub fn pick<'a>(&self, listed: &'a [Self]) -> Option<&'a Self> {
+        let Some(key) = self.properties_key() else { return listed.iter().find(|each| each.route() == self.route()) };
+        let keyed = |key: &str| listed.iter().find(|each| each.properties_key() == Some(key));
+        keyed(&percent_decode_str(key).decode_utf8_lossy()).or_else(|| keyed(key))
+    }
+}

@@ -1,0 +1,211 @@
+//! Exchanges, queues, policies and bindings. Their bodies go to the broker as written, so they stay free-form;
+//! only what identifies them is parsed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Refusal;
+
+pub type Body = Map<String, Value>;
+
+/// The longest name that AMQP can carry.
+pub(super) const MAX_NAME_BYTES: usize = 255;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Exchange,
+    Queue,
+    Policy,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Exchange => "exchange",
+            Self::Queue => "queue",
+            Self::Policy => "policy",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Named {
+    pub kind: Kind,
+    pub name: String,
+    pub body: Body,
+}
+
+impl Named {
+    pub fn parse(kind: Kind, element: Value) -> Result<Self, Refusal> {
+        let body = object(kind, element)?;
+        Ok(Self { kind, name: name_in(&body, kind, "name")?, body })
+    }
+
+    pub fn argument(&self, key: &str) -> Option<&Value> {
+        self.body.get("arguments")?.get(key)
+    }
+}
+
+impl fmt::Display for Named {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} '{}'", self.kind, self.name)
+    }
+}
+
+/// What makes two bindings the same one on the broker.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Route {
+    pub source: String,
+    pub destination: String,
+    pub destination_kind: Kind,
+    routing_key: String,
+    /// JSON with sorted keys.
+    arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    pub source: String,
+    pub destination: String,
+    pub destination_kind: Kind,
+    pub body: Body,
+}
+
+impl Binding {
+    /// A declared binding, whose destination is always a queue.
+    pub fn parse(element: Value) -> Result<Self, Refusal> {
+        let body = object("binding", element)?;
+        let (source, destination) = (name_in(&body, "binding", "source")?, name_in(&body, "binding", "destination")?);
+        Ok(Self { source, destination, destination_kind: Kind::Queue, body })
+    }
+
+    /// One of the broker's listing.
+    pub fn listed(body: Body) -> Option<Self> {
+        let text = |key| body.get(key)?.as_str().map(str::to_owned);
+        let destination_kind = if text("destination_type")? == "exchange" { Kind::Exchange } else { Kind::Queue };
+        Some(Self { source: text("source")?, destination: text("destination")?, destination_kind, body })
+    }
+
+    pub fn route(&self) -> Route {
+        let mut arguments = self.body.get("arguments").filter(|all| all.is_object()).cloned();
+        let arguments = arguments.get_or_insert_with(|| Value::Object(Map::new()));
+        arguments.sort_all_objects();
+        Route {
+            source: self.source.clone(),
+            destination: self.destination.clone(),
+            destination_kind: self.destination_kind,
+            routing_key: self.text("routing_key").unwrap_or_default().to_owned(),
+            arguments: arguments.to_string(),
+        }
+    }
+
+    /// The broker's name for the routing key and arguments together.
+    pub fn properties_key(&self) -> Option<&str> {
+        self.text("properties_key").filter(|key| !key.is_empty())
+    }
+
+    pub fn touches(&self, kind: Kind, name: &str) -> bool {
+        (kind == Kind::Exchange && self.source == name) || (kind == self.destination_kind && self.destination == name)
+    }
+
+    fn text(&self, key: &str) -> Option<&str> {
+        self.body.get(key)?.as_str()
+    }
+}
+
+impl fmt::Display for Binding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the binding from '{}' to '{}'", self.source, self.destination)
+    }
+}
+
+/// What a vhost should hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub struct Topology {
+    named: BTreeMap<(Kind, String), Named>,
+    /// A binding with a missing end waits for it.
+    bindings: BTreeMap<Route, Binding>,
+}
+
+impl Topology {
+    pub fn named(&self) -> impl Iterator<Item = &Named> {
+        self.named.values()
+    }
+
+    pub fn get(&self, kind: Kind, name: &str) -> Option<&Named> {
+        self.named.get(&(kind, name.to_owned()))
+    }
+
+    pub fn bindings(&self) -> impl Iterator<Item = (&Route, &Binding)> {
+        self.bindings.iter()
+    }
+
+    pub fn binding(&self, route: &Route) -> Option<&Binding> {
+        self.bindings.get(route)
+    }
+
+    pub fn declare(&mut self, entity: Named) {
+        self.named.insert((entity.kind, entity.name.clone()), entity);
+    }
+
+    pub fn bind(&mut self, binding: Binding) {
+        self.bindings.insert(binding.route(), binding);
+    }
+
+    /// Its bindings go with it.
+    pub fn forget(&mut self, kind: Kind, name: &str) {
+        self.named.remove(&(kind, name.to_owned()));
+        self.bindings.retain(|_, binding| !binding.touches(kind, name));
+    }
+
+    pub fn unbind(&mut self, route: &Route) {
+        self.bindings.remove(route);
+    }
+}
+
+/// JSON has only text keys.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    named: Vec<Named>,
+    bindings: Vec<Binding>,
+}
+
+impl From<Topology> for Stored {
+    fn from(topology: Topology) -> Self {
+        Self { named: topology.named.into_values().collect(), bindings: topology.bindings.into_values().collect() }
+    }
+}
+
+impl From<Stored> for Topology {
+    fn from(stored: Stored) -> Self {
+        let mut topology = Self::default();
+        stored.named.into_iter().for_each(|entity| topology.declare(entity));
+        stored.bindings.into_iter().for_each(|binding| topology.bind(binding));
+        topology
+    }
+}
+
+fn object(what: impl fmt::Display, element: Value) -> Result<Body, Refusal> {
+    match element {
+        Value::Object(body) => Ok(body),
+        other => Err(Refusal::Invalid(format!("each {what} must be a map of keys and values, not {other}"))),
+    }
+}
+
+fn name_in(body: &Body, what: impl fmt::Display, key: &str) -> Result<String, Refusal> {
+    let fault = match body.get(key) {
+        Some(Value::String(name)) if name.len() > MAX_NAME_BYTES => format!("may have {MAX_NAME_BYTES} bytes at most"),
+        Some(Value::String(name)) if name == "." || name == ".." => format!("cannot be '{name}'"),
+        // The broker would drop them, and so make an entity of another name.
+        Some(Value::String(name)) if name.contains(['\n', '\r']) => "cannot hold a line break".into(),
+        Some(Value::String(name)) if !name.is_empty() => return Ok(name.clone()),
+        None | Some(Value::Null | Value::String(_)) => "is required".into(),
+        Some(other) => format!("must be text, not {other}; put it in quotes"),
+    };
+    Err(Refusal::Invalid(format!("`{key}` of each {what} {fault}")))
+}

@@ -1,0 +1,125 @@
+//! A registered vhost: where it lives, what has been declared in it, and what is on its way to the broker.
+
+use serde::{Deserialize, Serialize};
+
+use super::entity::MAX_NAME_BYTES;
+use super::{Command, RabbitEndpoint, Topology};
+use crate::designator::{Choice, Designator};
+use crate::instance::BrokerKind;
+use crate::{Classifier, Provenance, Refusal, Registry, Secret};
+
+/// A vhost on one broker, with the user that owns it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Home {
+    pub instance: String,
+    pub name: String,
+    pub user: String,
+    pub password: Secret,
+}
+
+/// The random parts of a new home.
+pub struct Login {
+    pub user_suffix: String,
+    pub password: Secret,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    /// A first home, or a move to another. `adopts`: the broker had the vhost before, so it is not ours to remove.
+    Settle {
+        home: Home,
+        adopts: bool,
+    },
+    Rotate(Secret),
+    /// What remains of a document.
+    Run(Vec<Command>),
+    /// The tombstone.
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Vhost {
+    pub classifier: Classifier,
+    pub created: Provenance,
+    pub applied: Option<Home>,
+    /// The sum of all documents so far.
+    pub declared: Topology,
+    pub pending: Option<Intent>,
+}
+
+impl Vhost {
+    pub fn new(classifier: Classifier, created: Provenance) -> Self {
+        Self { classifier, created, applied: None, declared: Topology::default(), pending: None }
+    }
+
+    /// What look-ups answer with: never an intent, and never a tombstone.
+    pub fn served(&self) -> Option<&Home> {
+        self.applied.as_ref().filter(|_| self.pending != Some(Intent::Delete))
+    }
+
+    /// The applied home, then the pending one.
+    pub fn homes(&self) -> impl Iterator<Item = &Home> {
+        let pending = match &self.pending {
+            Some(Intent::Settle { home, .. }) => Some(home),
+            _ => None,
+        };
+        self.applied.iter().chain(pending)
+    }
+
+    pub fn intending(&self, intent: Intent) -> Self {
+        Self { pending: Some(intent), ..self.clone() }
+    }
+
+    pub fn settled(&self) -> Self {
+        Self { pending: None, ..self.clone() }
+    }
+
+    /// A home for this vhost on `instance`. `suffix` goes after the usual name.
+    pub fn new_home(&self, registry: &Registry, instance: &str, suffix: &str, login: Login) -> Result<Home, Refusal> {
+        let classifier = &self.classifier;
+        let tenant = classifier.tenant().map(|tenant| format!("{tenant}.")).unwrap_or_default();
+        let name = format!("maas.{}.{tenant}{}{suffix}", classifier.namespace(), classifier.name());
+        let user = format!("maas.{}.{}", classifier.namespace(), login.user_suffix);
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Refusal::Invalid(format!(
+                "the vhost name is longer than AMQP's {MAX_NAME_BYTES} bytes; shorten the classifier"
+            )));
+        }
+        // `cnn` is not escaped.
+        if let Some(c) = name.chars().find(|c| c.is_control() || "/#?%".contains(*c)) {
+            return Err(Refusal::Invalid(format!(
+                "vhost name {name:?} holds {c:?}, which a connection URL cannot carry; change the classifier"
+            )));
+        }
+        if registry.vhost_named(instance, &name).is_some_and(|holder| holder.classifier != *classifier) {
+            return Err(Refusal::Conflict(format!(
+                "vhost '{name}' on instance '{instance}' belongs to another classifier; choose another name"
+            )));
+        }
+        Ok(Home { instance: instance.to_owned(), name, user, password: login.password })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VhostRequest {
+    pub classifier: Classifier,
+    pub instance: Option<String>,
+}
+
+impl VhostRequest {
+    /// The instance on which this request needs a new home, or `None` if the vhost is fine where it is.
+    ///
+    /// Only an explicit instance moves a vhost, and not while a designator decides.
+    pub fn destination<'a>(&'a self, registry: &'a Registry) -> Result<Option<&'a str>, Refusal> {
+        let home = registry.vhost(&self.classifier).and_then(|vhost| vhost.served());
+        let stays = |home: &Home| {
+            self.instance.as_ref().is_none_or(|wanted| *wanted == home.instance)
+                || Designator::serving(registry, BrokerKind::Rabbit, self.classifier.namespace()).is_some()
+        };
+        if home.is_some_and(stays) {
+            return Ok(None);
+        }
+        Ok(Some(Choice::make::<RabbitEndpoint>(registry, &self.classifier, self.instance.as_deref())?.instance()))
+    }
+}

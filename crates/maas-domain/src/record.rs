@@ -1,0 +1,206 @@
+//! The unit of storage: every kind of thing that MaaS remembers, with its key and its constraints.
+
+use std::fmt;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::Classifier;
+use crate::account::Account;
+use crate::composite::Composite;
+use crate::designator::Designator;
+use crate::domain::Domain;
+use crate::instance::{BrokerKind, Instance};
+use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
+use crate::parked::{Parked, ResourceName};
+use crate::rabbit::{RabbitEndpoint, Vhost};
+use crate::tenant::Tenant;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Account(Arc<Account>),
+    KafkaInstance(Arc<Instance<KafkaEndpoint>>),
+    RabbitInstance(Arc<Instance<RabbitEndpoint>>),
+    Topic(Arc<Topic>),
+    Template(Arc<Template>),
+    Definition(Arc<Definition>),
+    Vhost(Arc<Vhost>),
+    Designator(Arc<Designator>),
+    Tenant(Arc<Tenant>),
+    Composite(Arc<Composite>),
+    Domain(Arc<Domain>),
+    Parked(Arc<Parked>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Key {
+    Account(String),
+    Instance(BrokerKind, String),
+    /// Not its classifier, which can pass from one side of a blue/green domain to the other.
+    Topic(Uuid),
+    Template(TemplateName),
+    Definition(Classifier),
+    Vhost(Classifier),
+    Designator(BrokerKind, String),
+    /// Namespace and id.
+    Tenant(String, String),
+    Composite(String),
+    Domain(String),
+    Parked(ResourceName),
+}
+
+/// Something that only one record may hold. The database decides races for it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    TopicClassifier(Classifier),
+    /// Instance and name.
+    TopicName(String, String),
+    /// Instance and name.
+    VhostName(String, String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    Put(Record),
+    Remove(Key),
+}
+
+/// Who first asked for a topic or vhost, and when.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Provenance {
+    pub author: String,
+    pub at: DateTime<Utc>,
+}
+
+impl Record {
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Account(account) => Key::Account(Account::login(&account.username)),
+            Self::KafkaInstance(instance) => Key::Instance(BrokerKind::Kafka, instance.id.clone()),
+            Self::RabbitInstance(instance) => Key::Instance(BrokerKind::Rabbit, instance.id.clone()),
+            Self::Topic(topic) => Key::Topic(topic.id),
+            Self::Template(template) => Key::Template(template.name.clone()),
+            Self::Definition(definition) => Key::Definition(definition.request.classifier.clone()),
+            Self::Vhost(vhost) => Key::Vhost(vhost.classifier.clone()),
+            Self::Designator(designator) => Key::Designator(designator.broker, designator.namespace.clone()),
+            Self::Tenant(tenant) => Key::Tenant(tenant.namespace.clone(), tenant.id.clone()),
+            Self::Composite(composite) => Key::Composite(composite.id.clone()),
+            Self::Domain(domain) => Key::Domain(domain.origin.clone()),
+            Self::Parked(parked) => Key::Parked(parked.resource.clone()),
+        }
+    }
+
+    /// Such a record is stored encrypted.
+    pub fn holds_secrets(&self) -> bool {
+        matches!(self, Self::Account(_) | Self::KafkaInstance(_) | Self::RabbitInstance(_) | Self::Vhost(_))
+    }
+
+    pub fn claims(&self) -> Vec<Claim> {
+        match self {
+            Self::Topic(topic) => {
+                let (instance, name) = topic.name_claim();
+                topic.classifiers().map(Claim::TopicClassifier).chain([Claim::TopicName(instance, name)]).collect()
+            }
+            Self::Vhost(vhost) => {
+                vhost.homes().map(|home| Claim::VhostName(home.instance.clone(), home.name.clone())).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The records that cannot be removed while this one exists.
+    pub fn links(&self) -> Vec<Key> {
+        match self {
+            Self::Topic(topic) => {
+                let templates = topic.specs().filter_map(|spec| spec.template.clone()).map(Key::Template);
+                templates.chain([Key::Instance(BrokerKind::Kafka, topic.instance.clone())]).collect()
+            }
+            Self::Vhost(vhost) => {
+                vhost.homes().map(|home| Key::Instance(BrokerKind::Rabbit, home.instance.clone())).collect()
+            }
+            Self::Designator(designator) => {
+                designator.instances().map(|id| Key::Instance(designator.broker, id.clone())).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The namespace that it belongs to, if any, and its name there.
+    pub fn label(&self) -> (Option<&str>, &str) {
+        match self {
+            Self::Account(account) => (None, &account.username),
+            Self::KafkaInstance(instance) => (None, &instance.id),
+            Self::RabbitInstance(instance) => (None, &instance.id),
+            Self::Topic(topic) => (Some(topic.classifier.namespace()), &topic.name),
+            Self::Template(template) => (Some(&template.name.namespace), &template.name.name),
+            Self::Definition(each) => (Some(each.request.classifier.namespace()), each.request.classifier.name()),
+            Self::Vhost(vhost) => {
+                (Some(vhost.classifier.namespace()), vhost.homes().next().map_or("", |home| &home.name))
+            }
+            Self::Designator(designator) => (Some(&designator.namespace), designator.broker.slug()),
+            Self::Tenant(tenant) => (Some(&tenant.namespace), &tenant.id),
+            Self::Composite(composite) => (Some(&composite.id), &composite.id),
+            Self::Domain(domain) => (Some(&domain.origin), &domain.origin),
+            Self::Parked(parked) => (Some(&parked.resource.namespace), &parked.resource.name),
+        }
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (namespace, name) = self.label();
+        write!(f, "{} '{name}'", self.key().kind())?;
+        namespace.iter().try_for_each(|namespace| write!(f, " of namespace '{namespace}'"))
+    }
+}
+
+impl Key {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Account(_) => "account",
+            Self::Instance(BrokerKind::Kafka, _) => "kafka-instance",
+            Self::Instance(BrokerKind::Rabbit, _) => "rabbit-instance",
+            Self::Topic(_) => "topic",
+            Self::Template(_) => "template",
+            Self::Definition(_) => "definition",
+            Self::Vhost(_) => "vhost",
+            Self::Designator(..) => "designator",
+            Self::Tenant(..) => "tenant",
+            Self::Composite(_) => "composite",
+            Self::Domain(_) => "domain",
+            Self::Parked(_) => "parked-resource",
+        }
+    }
+}
+
+impl Change {
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Put(record) => record.key(),
+            Self::Remove(key) => key.clone(),
+        }
+    }
+}
+
+macro_rules! put_from {
+    ($($kind:ident),*) => {$(
+        impl From<$kind> for Change {
+            fn from(value: $kind) -> Self {
+                Arc::new(value).into()
+            }
+        }
+
+        impl From<Arc<$kind>> for Change {
+            fn from(value: Arc<$kind>) -> Self {
+                Self::Put(Record::$kind(value))
+            }
+        }
+    )*};
+}
+
+put_from!(Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Parked);

@@ -1,0 +1,268 @@
+//! A snapshot of every record, indexed for look-ups. Clones share their contents, so a request can fold its
+//! changes over a copy at little cost.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use imbl::{HashMap, OrdMap, OrdSet};
+
+use crate::access::Scope;
+use crate::account::Account;
+use crate::composite::Composite;
+use crate::designator::Designator;
+use crate::domain::Domain;
+use crate::instance::{BrokerKind, Instances};
+use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
+use crate::parked::{Parked, ResourceName};
+use crate::rabbit::{RabbitEndpoint, Vhost};
+use crate::tenant::Tenant;
+use crate::{Change, Classifier, Key, Record};
+
+#[derive(Clone, Default)]
+pub struct Registry {
+    records: OrdMap<Key, Record>,
+    /// Topics and vhosts with an intent that has not been carried out.
+    unsettled: OrdSet<Key>,
+    accounts: HashMap<String, Arc<Account>>,
+    pub(crate) kafka_instances: Instances<KafkaEndpoint>,
+    pub(crate) rabbit_instances: Instances<RabbitEndpoint>,
+    /// Under their own classifiers and under their aliases.
+    topics: OrdMap<Classifier, Arc<Topic>>,
+    topic_names: OrdMap<(String, String), Arc<Topic>>,
+    /// Under their own classifiers and under their aliases.
+    definitions: OrdMap<Classifier, Arc<Definition>>,
+    vhosts: OrdMap<Classifier, Arc<Vhost>>,
+    vhost_names: OrdMap<(String, String), Arc<Vhost>>,
+    /// By member.
+    composites: OrdMap<String, Arc<Composite>>,
+    /// By member.
+    domains: OrdMap<String, Arc<Domain>>,
+    parked: OrdMap<i64, Arc<Parked>>,
+}
+
+/// The record under `$key`, which is of the kind `$kind`.
+macro_rules! get {
+    ($registry:ident, $kind:ident, $key:expr) => {
+        match $registry.records.get(&$key) {
+            Some(Record::$kind(found)) => Some(found),
+            _ => None,
+        }
+    };
+}
+
+/// The records of the kind `$kind` from the key `$first` on.
+macro_rules! from {
+    ($registry:ident, $kind:ident, $first:expr) => {
+        $registry.records.range($first..).map_while(|(_, record)| match record {
+            Record::$kind(found) => Some(found),
+            _ => None,
+        })
+    };
+}
+
+impl Registry {
+    /// The changes of one commit may come in any order.
+    pub fn apply(&mut self, change: Change) {
+        let key = change.key();
+        if let Some(old) = self.records.remove(&key) {
+            self.unsettled.remove(&key);
+            self.index(&old, false);
+        }
+        if let Change::Put(record) = change {
+            self.index(&record, true);
+            if match &record {
+                Record::Topic(topic) => topic.pending.is_some(),
+                Record::Vhost(vhost) => vhost.pending.is_some(),
+                _ => false,
+            } {
+                self.unsettled.insert(key.clone());
+            }
+            self.records.insert(key, record);
+        }
+    }
+
+    /// This snapshot as it would be after the changes.
+    pub fn with<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
+        let mut changed = self.clone();
+        changes.into_iter().for_each(|change| changed.apply(change.clone()));
+        changed
+    }
+
+    fn index(&mut self, record: &Record, add: bool) {
+        match record {
+            Record::Account(account) if add => {
+                self.accounts.insert(Account::login(&account.username), account.clone());
+            }
+            Record::Account(account) => {
+                self.accounts.remove(&Account::login(&account.username));
+            }
+            Record::KafkaInstance(instance) => index(&mut self.kafka_instances, [instance.id.clone()], instance, add),
+            Record::RabbitInstance(instance) => index(&mut self.rabbit_instances, [instance.id.clone()], instance, add),
+            Record::Topic(topic) => {
+                index(&mut self.topics, topic.classifiers(), topic, add);
+                index(&mut self.topic_names, [topic.name_claim()], topic, add);
+            }
+            Record::Definition(definition) => index(&mut self.definitions, definition.classifiers(), definition, add),
+            Record::Vhost(vhost) => {
+                index(&mut self.vhosts, [vhost.classifier.clone()], vhost, add);
+                let names = vhost.homes().map(|home| (home.instance.clone(), home.name.clone()));
+                index(&mut self.vhost_names, names, vhost, add);
+            }
+            Record::Composite(composite) => index(&mut self.composites, composite.members.clone(), composite, add),
+            Record::Domain(domain) => index(&mut self.domains, domain.members().map(str::to_owned), domain, add),
+            Record::Parked(parked) => index(&mut self.parked, [parked.tracking_id], parked, add),
+            _ => {}
+        }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Record> {
+        self.records.get(key)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.records.values()
+    }
+
+    pub fn unsettled(&self) -> impl Iterator<Item = &Record> {
+        self.unsettled.iter().filter_map(|key| self.records.get(key))
+    }
+
+    pub fn account(&self, username: &str) -> Option<&Arc<Account>> {
+        self.accounts.get(&Account::login(username))
+    }
+
+    pub fn accounts(&self) -> impl Iterator<Item = &Arc<Account>> {
+        from!(self, Account, Key::Account(String::new()))
+    }
+
+    pub fn has_instance(&self, broker: BrokerKind, id: &str) -> bool {
+        match broker {
+            BrokerKind::Kafka => self.kafka_instances.contains_key(id),
+            BrokerKind::Rabbit => self.rabbit_instances.contains_key(id),
+        }
+    }
+
+    /// In any state: look-ups use [`Topic::served`].
+    pub fn topic(&self, classifier: &Classifier) -> Option<&Arc<Topic>> {
+        self.topics.get(classifier)
+    }
+
+    pub fn topic_by_id(&self, id: uuid::Uuid) -> Option<&Arc<Topic>> {
+        get!(self, Topic, Key::Topic(id))
+    }
+
+    pub fn topic_holding(&self, name_claim: &(String, String)) -> Option<&Arc<Topic>> {
+        self.topic_names.get(name_claim)
+    }
+
+    /// Each topic that has a classifier in the scope, once.
+    pub fn topics(&self, scope: &Scope) -> Vec<&Arc<Topic>> {
+        let mut seen = std::collections::HashSet::new();
+        within(&self.topics, scope).into_iter().filter(|topic| topic.alias.is_none() || seen.insert(topic.id)).collect()
+    }
+
+    pub fn template(&self, name: &TemplateName) -> Option<&Arc<Template>> {
+        get!(self, Template, Key::Template(name.clone()))
+    }
+
+    pub fn templates<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<Template>> {
+        let first = Key::Template(TemplateName { namespace: namespace.to_owned(), name: String::new() });
+        from!(self, Template, first).take_while(move |template| template.name.namespace == namespace)
+    }
+
+    pub fn definition(&self, classifier: &Classifier) -> Option<&Arc<Definition>> {
+        self.definitions.get(classifier)
+    }
+
+    /// Those that the namespace owns, and those that it has an alias of.
+    pub fn definitions(&self, namespace: &str) -> Vec<&Arc<Definition>> {
+        within(&self.definitions, &Scope::only(namespace))
+    }
+
+    /// In any state: look-ups use [`Vhost::served`].
+    pub fn vhost(&self, classifier: &Classifier) -> Option<&Arc<Vhost>> {
+        self.vhosts.get(classifier)
+    }
+
+    pub fn vhost_named(&self, instance: &str, name: &str) -> Option<&Arc<Vhost>> {
+        self.vhost_names.get(&(instance.to_owned(), name.to_owned()))
+    }
+
+    pub fn vhosts(&self, scope: &Scope) -> Vec<&Arc<Vhost>> {
+        within(&self.vhosts, scope)
+    }
+
+    pub fn designator(&self, broker: BrokerKind, namespace: &str) -> Option<&Designator> {
+        get!(self, Designator, Key::Designator(broker, namespace.to_owned())).map(Arc::as_ref)
+    }
+
+    pub fn tenants<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<Tenant>> {
+        from!(self, Tenant, Key::Tenant(namespace.to_owned(), String::new()))
+            .take_while(move |tenant| tenant.namespace == namespace)
+    }
+
+    pub fn composite(&self, id: &str) -> Option<&Arc<Composite>> {
+        self.composite_of(id).filter(|composite| composite.id == id)
+    }
+
+    pub fn composite_of(&self, member: &str) -> Option<&Arc<Composite>> {
+        self.composites.get(member)
+    }
+
+    pub fn composites(&self) -> impl Iterator<Item = &Arc<Composite>> {
+        from!(self, Composite, Key::Composite(String::new()))
+    }
+
+    pub fn domain_of(&self, member: &str) -> Option<&Arc<Domain>> {
+        self.domains.get(member)
+    }
+
+    /// The origin of the namespace's blue/green domain, or else the namespace itself.
+    pub fn origin_of<'a>(&'a self, namespace: &'a str) -> &'a str {
+        self.domain_of(namespace).map_or(namespace, |domain| &domain.origin)
+    }
+
+    /// A classifier in a domain's controller namespace stands for origin's.
+    pub fn as_side<'a>(&self, classifier: &'a Classifier) -> Cow<'a, Classifier> {
+        match self.domain_of(classifier.namespace()) {
+            Some(domain) if domain.controller.as_deref() == Some(classifier.namespace()) => {
+                Cow::Owned(classifier.in_namespace(&domain.origin))
+            }
+            _ => Cow::Borrowed(classifier),
+        }
+    }
+
+    pub fn parked(&self, resource: &ResourceName) -> Option<&Arc<Parked>> {
+        get!(self, Parked, Key::Parked(resource.clone()))
+    }
+
+    pub fn parked_by_id(&self, tracking_id: i64) -> Option<&Arc<Parked>> {
+        self.parked.get(&tracking_id)
+    }
+
+    /// Oldest first.
+    pub fn all_parked(&self) -> impl Iterator<Item = &Arc<Parked>> {
+        self.parked.values()
+    }
+}
+
+/// Removing spares an entry that another record has taken over meanwhile.
+fn index<K: Ord + Clone, V>(map: &mut OrdMap<K, Arc<V>>, keys: impl IntoIterator<Item = K>, value: &Arc<V>, add: bool) {
+    for key in keys {
+        if add {
+            map.insert(key, value.clone());
+        } else if map.get(&key).is_some_and(|held| Arc::ptr_eq(held, value)) {
+            map.remove(&key);
+        }
+    }
+}
+
+fn within<'a, V>(map: &'a OrdMap<Classifier, V>, scope: &Scope) -> Vec<&'a V> {
+    let Scope::Only(namespaces) = scope else { return map.values().collect() };
+    let mut found = Vec::new();
+    for namespace in namespaces {
+        let range = map.range(Classifier::first_in(namespace)..);
+        found.extend(range.take_while(|(key, _)| key.namespace() == namespace).map(|(_, value)| value));
+    }
+    found
+}
