@@ -1,1 +1,174 @@
-//! MaaS state in PostgreSQL (internal).
+//! MaaS state in PostgreSQL: records and their change log, leases, events and request counts.
+//!
+//! Internal: this crate offers no stable API.
+//!
+//! Invariant: it knows no broker and no HTTP, and every call has a timeout.
+
+mod cipher;
+mod codec;
+mod commit;
+mod counts;
+mod error;
+mod feed;
+mod lease;
+mod metrics;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use cipher::{Cipher, InvalidKey};
+pub use commit::{Action, Author, Commit, Event};
+pub use counts::RequestKey;
+pub use error::StoreError;
+pub use feed::{Feed, Update};
+pub use lease::{LEASE_TERM, Lease, LeaseScope};
+use maas_domain::Secret;
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
+use sqlx::{ConnectOptions, Connection, PgPool, Postgres};
+
+use crate::codec::Codec;
+use crate::metrics::Metrics;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TlsMode {
+    Off,
+    Unverified,
+    Verified,
+}
+
+#[derive(Clone, Debug)]
+pub struct StoreSettings {
+    pub host: String,
+    pub port: u16,
+    pub database: String,
+    pub username: String,
+    pub password: Secret,
+    pub tls: TlsMode,
+    pub pool_size: u32,
+    pub connection_ttl: Duration,
+    /// Skips migrations, and has the database itself refuse writes.
+    pub read_only: bool,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pool: PgPool,
+    options: Arc<PgConnectOptions>,
+    codec: Arc<Codec>,
+    metrics: Arc<Metrics>,
+}
+
+impl Store {
+    /// Connects and migrates. Replicas may do so together.
+    pub async fn open(
+        settings: &StoreSettings,
+        cipher: Cipher,
+        registry: &prometheus::Registry,
+    ) -> Result<Self, StoreError> {
+        let mut options = PgConnectOptions::new_without_pgpass()
+            .host(&settings.host)
+            .port(settings.port)
+            .database(&settings.database)
+            .username(&settings.username)
+            .password(settings.password.expose())
+            .application_name("maas-server")
+            .ssl_mode(match settings.tls {
+                TlsMode::Off => PgSslMode::Disable,
+                TlsMode::Unverified => PgSslMode::Require,
+                TlsMode::Verified => PgSslMode::VerifyFull,
+            })
+            .disable_statement_logging();
+        if settings.read_only {
+            options = options.options([("default_transaction_read_only", "on")]);
+        }
+        let mut first = within(CONNECT_TIMEOUT, options.connect()).await?;
+        if !settings.read_only {
+            sqlx::migrate!("../../migrations").set_ignore_missing(true).run(&mut first).await?;
+        }
+        first.close().await?;
+        let pool = PgPoolOptions::new()
+            .max_connections(settings.pool_size)
+            .max_lifetime(settings.connection_ttl)
+            .acquire_timeout(CONNECT_TIMEOUT)
+            .connect_lazy_with(options.clone());
+        let metrics = Metrics::register(registry, pool.clone())?;
+        Ok(Self { pool, options: Arc::new(options), codec: Arc::new(Codec::new(cipher)), metrics: Arc::new(metrics) })
+    }
+
+    pub async fn next_tracking_id(&self) -> Result<i64, StoreError> {
+        let mut db = self.db().await?;
+        let next = sqlx::query_scalar!(r#"SELECT nextval('tracking_ids') AS "id!""#).fetch_one(&mut *db.connection);
+        db.timer.run(next).await
+    }
+
+    /// Drops the change log's entries older than `log`, events older than `events`, and expired leases.
+    pub async fn trim(&self, log: Duration, events: Duration) -> Result<(), StoreError> {
+        let mut db = self.db().await?;
+        let trim = sqlx::query!(
+            "WITH old_changes AS (
+                 DELETE FROM changes WHERE revision < (
+                     SELECT max(revision) FROM changes WHERE at < now() - make_interval(secs => $1))
+             ), old_leases AS (
+                 DELETE FROM leases WHERE scope IN (
+                     SELECT scope FROM leases WHERE expires_at < now() FOR UPDATE SKIP LOCKED)
+             )
+             DELETE FROM events WHERE at < now() - make_interval(secs => $2)",
+            log.as_secs_f64(),
+            events.as_secs_f64(),
+        )
+        .execute(&mut *db.connection);
+        db.timer.run(trim).await.map(drop)
+    }
+
+    async fn db(&self) -> Result<Db<'_>, StoreError> {
+        let started = Instant::now();
+        let connection = self.pool.acquire().await;
+        self.metrics.waited(started.elapsed());
+        let connection = connection.inspect_err(|_| self.metrics.count(false))?;
+        Ok(Db { connection, timer: Timer { metrics: &self.metrics, answered: false } })
+    }
+}
+
+/// A pooled connection for one statement.
+struct Db<'a> {
+    connection: PoolConnection<Postgres>,
+    timer: Timer<'a>,
+}
+
+struct Timer<'a> {
+    metrics: &'a Metrics,
+    answered: bool,
+}
+
+impl Timer<'_> {
+    async fn run<T>(&mut self, query: impl Future<Output = sqlx::Result<T>>) -> Result<T, StoreError> {
+        let started = Instant::now();
+        let result = within(QUERY_TIMEOUT, query).await;
+        self.answered = !matches!(result, Err(StoreError::Unavailable(_)));
+        self.metrics.executed(started.elapsed(), result.is_ok());
+        result
+    }
+}
+
+impl Drop for Db<'_> {
+    /// The pool would wait without end for a silent connection to finish its statement.
+    fn drop(&mut self) {
+        if !self.timer.answered {
+            self.connection.close_on_drop();
+        }
+    }
+}
+
+async fn within<T, E: Into<StoreError>>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, E>>,
+) -> Result<T, StoreError> {
+    match tokio::time::timeout(limit, call).await {
+        Ok(result) => result.map_err(Into::into),
+        Err(_) => Err(StoreError::Unavailable(format!("no answer in {} s", limit.as_secs()))),
+    }
+}

@@ -1,0 +1,164 @@
+//! Writing records. A commit is one statement, so no lock is ever held while a replica thinks, stalls or dies.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use maas_domain::kafka::Configs;
+use maas_domain::{Change, Key, Record};
+
+use crate::codec::{Codec, Hash, hash, hash_of};
+use crate::{Lease, Store, StoreError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Update,
+    Delete,
+    Repair,
+    /// An intent was dropped because the broker refused it.
+    Withdraw,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Repair => "repair",
+            Self::Withdraw => "withdraw",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub action: Action,
+    pub subject: Record,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Author<'a> {
+    pub account: &'a str,
+    pub microservice: &'a str,
+    pub request_id: &'a str,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Commit {
+    /// Of several changes to one key, the last counts.
+    pub changes: Vec<Change>,
+    pub events: Vec<Event>,
+}
+
+/// The statement's parameters, a column each.
+#[derive(Default)]
+struct Columns {
+    ids: Vec<Hash>,
+    kinds: Vec<String>,
+    keys: Vec<String>,
+    bodies: Vec<Option<String>>,
+    sealed: Vec<Option<Vec<u8>>>,
+    defaults: Vec<Option<Hash>>,
+    removed_ids: Vec<Hash>,
+    removed_keys: Vec<Key>,
+    claim_owners: Vec<Hash>,
+    claims: Vec<Hash>,
+    link_owners: Vec<Hash>,
+    link_targets: Vec<Hash>,
+    /// By address, so that a thousand topics with one map encode it once.
+    default_sets: HashMap<usize, (Hash, String)>,
+}
+
+impl Columns {
+    fn new(codec: &Codec, changes: &[Change]) -> Result<Self, StoreError> {
+        let mut columns = Self::default();
+        for (key, change) in changes.iter().map(|change| (change.key(), change)).collect::<BTreeMap<_, _>>() {
+            match change {
+                Change::Put(record) => columns.put(codec, &key, record)?,
+                Change::Remove(_) => {
+                    columns.removed_ids.push(hash_of(&key)?);
+                    columns.removed_keys.push(key);
+                }
+            }
+        }
+        Ok(columns)
+    }
+
+    fn put(&mut self, codec: &Codec, key: &Key, record: &Record) -> Result<(), StoreError> {
+        let key_text = serde_json::to_string(key)?;
+        let id = hash(&key_text);
+        for claim in record.claims() {
+            self.claim_owners.push(id.clone());
+            self.claims.push(hash_of(&claim)?);
+        }
+        for target in record.links() {
+            self.link_owners.push(id.clone());
+            self.link_targets.push(hash_of(&target)?);
+        }
+        let observed = if let Record::Topic(topic) = record { topic.observed.as_ref() } else { None };
+        let defaults = observed.map(|observed| self.default_set(&observed.defaults)).transpose()?;
+        let (body, sealed) = codec.encode(&id, record)?;
+        self.ids.push(id);
+        self.kinds.push(key.kind().to_owned());
+        self.keys.push(key_text);
+        self.bodies.push(body);
+        self.sealed.push(sealed);
+        self.defaults.push(defaults);
+        Ok(())
+    }
+
+    fn default_set(&mut self, configs: &Arc<Configs>) -> Result<Hash, StoreError> {
+        let address = Arc::as_ptr(configs).addr();
+        if let Some((id, _)) = self.default_sets.get(&address) {
+            return Ok(id.clone());
+        }
+        let text = serde_json::to_string(configs)?;
+        let id = hash(&text);
+        self.default_sets.insert(address, (id.clone(), text));
+        Ok(id)
+    }
+}
+
+impl Store {
+    /// Writes all of it under the next revision, or nothing. It writes nothing unless the lease is still held.
+    pub async fn commit(&self, lease: &Lease, author: Author<'_>, commit: &Commit) -> Result<(), StoreError> {
+        let mut columns = Columns::new(&self.codec, &commit.changes)?;
+        let (default_ids, default_sets): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut columns.default_sets).into_values().unzip();
+        let events = || commit.events.iter();
+        let actions: Vec<_> = events().map(|event| event.action.name()).collect();
+        let kinds: Vec<_> = events().map(|event| event.subject.key().kind()).collect();
+        let (namespaces, names): (Vec<_>, Vec<_>) = events().map(|event| event.subject.label()).unzip();
+
+        let mut db = self.db().await?;
+        let written = sqlx::query_file_scalar!(
+            "src/commit.sql",
+            lease.holder,
+            lease.scope_count(),
+            &columns.ids,
+            &columns.kinds,
+            &columns.keys,
+            &columns.bodies as _,
+            &columns.sealed as _,
+            &columns.defaults as _,
+            &columns.removed_ids,
+            serde_json::to_string(&columns.removed_keys)?,
+            &columns.claim_owners,
+            &columns.claims,
+            &columns.link_owners,
+            &columns.link_targets,
+            &default_ids,
+            &default_sets,
+            author.account,
+            author.microservice,
+            author.request_id,
+            &actions as _,
+            &kinds as _,
+            &namespaces as _,
+            &names as _,
+        )
+        .fetch_optional(&mut *db.connection);
+        db.timer.run(written).await?.map(drop).ok_or(StoreError::LeaseLost)
+    }
+}

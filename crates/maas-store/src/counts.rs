@@ -1,0 +1,64 @@
+//! The request audit: how often each microservice has asked for each topic and vhost. It takes no revision.
+
+use maas_domain::instance::BrokerKind;
+use serde::Serialize;
+
+use crate::codec::hash_of;
+use crate::{Store, StoreError};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct RequestKey {
+    pub broker: BrokerKind,
+    /// The request namespace.
+    pub namespace: String,
+    pub microservice: String,
+    /// The name on the broker.
+    pub entity: String,
+    pub instance: String,
+}
+
+impl Store {
+    /// No key may come twice.
+    pub async fn add_requests(&self, counts: &[(RequestKey, i64)]) -> Result<(), StoreError> {
+        let ids = counts.iter().map(|(key, _)| hash_of(key)).collect::<Result<Vec<_>, _>>()?;
+        let column = |field: fn(&RequestKey) -> &str| counts.iter().map(|(key, _)| field(key)).collect::<Vec<_>>();
+        let mut db = self.db().await?;
+        let add = sqlx::query!(
+            "INSERT INTO request_counts (id, broker, namespace, microservice, entity, instance, requests)
+             SELECT * FROM unnest($1::bytea[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[])
+             ORDER BY 1
+             ON CONFLICT (id) DO UPDATE SET requests = request_counts.requests + excluded.requests, last_at = now()",
+            &ids,
+            &column(|key| key.broker.slug()) as _,
+            &column(|key| &key.namespace) as _,
+            &column(|key| &key.microservice) as _,
+            &column(|key| &key.entity) as _,
+            &column(|key| &key.instance) as _,
+            &counts.iter().map(|(_, count)| *count).collect::<Vec<_>>(),
+        )
+        .execute(&mut *db.connection);
+        db.timer.run(add).await.map(drop)
+    }
+
+    pub async fn request_counts(&self) -> Result<Vec<(RequestKey, i64)>, StoreError> {
+        let mut db = self.db().await?;
+        let rows = sqlx::query!(
+            "SELECT broker, namespace, microservice, entity, instance, requests FROM request_counts
+             ORDER BY broker, namespace, microservice, entity, instance"
+        )
+        .fetch_all(&mut *db.connection);
+        let counts = db.timer.run(rows).await?.into_iter().map(|row| {
+            let broker = if row.broker == BrokerKind::Kafka.slug() { BrokerKind::Kafka } else { BrokerKind::Rabbit };
+            let (namespace, microservice) = (row.namespace, row.microservice);
+            (RequestKey { broker, namespace, microservice, entity: row.entity, instance: row.instance }, row.requests)
+        });
+        Ok(counts.collect())
+    }
+
+    pub async fn forget_requests(&self, namespace: &str) -> Result<(), StoreError> {
+        let mut db = self.db().await?;
+        let forget =
+            sqlx::query!("DELETE FROM request_counts WHERE namespace = $1", namespace).execute(&mut *db.connection);
+        db.timer.run(forget).await.map(drop)
+    }
+}
