@@ -1,1 +1,14 @@
-//! Observes and changes a RabbitMQ broker (internal).
+//! Observes and changes a RabbitMQ broker, through its management API.
+//!
+//! Internal: this crate offers no stable API.
+//!
+//! Invariant: it knows no SQL and no classifiers, every call has a timeout, and names stay single path segments.
+
+mod access;
+mod client;
+mod contents;
+mod emptiness;
+
+pub use access::Access;
+pub use client::{Broker, RabbitError};
+pub use contents::VhostApi;

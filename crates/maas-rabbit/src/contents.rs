@@ -1,0 +1,97 @@
+//! What is inside one vhost.
+
+use maas_domain::outcome::Entities;
+use maas_domain::rabbit::{Binding, Body, Home, Kind, Listing, Named};
+
+use crate::client::{Call, Login};
+use crate::{Broker, RabbitError};
+
+/// Entities are handled as the vhost's own user, so no name can reach another vhost.
+#[derive(Clone, Copy)]
+pub struct VhostApi<'a> {
+    pub(crate) broker: &'a Broker,
+    pub(crate) home: &'a Home,
+}
+
+impl Broker {
+    pub fn vhost<'a>(&'a self, home: &'a Home) -> VhostApi<'a> {
+        VhostApi { broker: self, home }
+    }
+}
+
+impl<'a> VhostApi<'a> {
+    pub async fn entities(self) -> Result<Entities, RabbitError> {
+        let list = |kind| listed(self.as_owner(&[kind, &self.home.name]));
+        let (exchanges, queues, bindings) = tokio::try_join!(list("exchanges"), list("queues"), list("bindings"))?;
+        Ok(Entities { exchanges, queues, bindings })
+    }
+
+    pub async fn observe(self) -> Result<Listing, RabbitError> {
+        let named = |kind| async move {
+            let bodies = listed(self.about(kind, None).query("disable_stats=true")).await?;
+            Ok(bodies.into_iter().filter_map(move |body| {
+                let name = body.get("name")?.as_str()?.to_owned();
+                Some(((kind, name.clone()), Named { kind, name, body }))
+            }))
+        };
+        let bindings = listed(self.as_owner(&["bindings", &self.home.name]));
+        let (exchanges, queues, policies, bindings) =
+            tokio::try_join!(named(Kind::Exchange), named(Kind::Queue), named(Kind::Policy), bindings)?;
+        let bindings = bindings.into_iter().filter_map(Binding::listed).map(|binding| (binding.route(), binding));
+        Ok(Listing { named: exchanges.chain(queues).chain(policies).collect(), bindings: bindings.collect() })
+    }
+
+    pub async fn get(self, kind: Kind, name: &str) -> Result<Option<Body>, RabbitError> {
+        self.about(kind, Some(name)).get().await
+    }
+
+    pub async fn put(self, entity: &Named) -> Result<(), RabbitError> {
+        self.about(entity.kind, Some(&entity.name)).put(&entity.body).await
+    }
+
+    /// Whether it was there.
+    pub async fn delete(self, kind: Kind, name: &str) -> Result<bool, RabbitError> {
+        self.about(kind, Some(name)).delete().await
+    }
+
+    /// The last segment of the new binding's address, or `None` if one of its ends is missing.
+    pub async fn bind(self, binding: &Binding) -> Result<Option<String>, RabbitError> {
+        let answer = self.between(binding, None).post(&binding.body).await?;
+        Ok(answer.map(|answer| answer.location.unwrap_or_default().rsplit('/').next().unwrap_or_default().to_owned()))
+    }
+
+    /// All bindings between the same two ends.
+    pub async fn bindings_like(self, binding: &Binding) -> Result<Vec<Binding>, RabbitError> {
+        let bodies: Option<Vec<Body>> = self.between(binding, None).get().await?;
+        Ok(bodies.into_iter().flatten().filter_map(Binding::listed).collect())
+    }
+
+    /// Whether it was there. The binding comes from a listing.
+    pub async fn unbind(self, listed: &Binding) -> Result<bool, RabbitError> {
+        self.between(listed, Some(listed.properties_key().unwrap_or_default())).delete().await
+    }
+
+    pub(crate) fn about(self, kind: Kind, name: Option<&str>) -> Call<'a> {
+        let path = |collection| [collection, self.home.name.as_str()].into_iter().chain(name).collect::<Vec<_>>();
+        match kind {
+            Kind::Exchange => self.as_owner(&path("exchanges")),
+            Kind::Queue => self.as_owner(&path("queues")),
+            Kind::Policy => self.broker.as_admin(&path("policies")),
+        }
+    }
+
+    fn between(self, binding: &Binding, key: Option<&str>) -> Call<'a> {
+        let to = if binding.destination_kind == Kind::Exchange { "e" } else { "q" };
+        let pair = ["bindings", &self.home.name, "e", &binding.source, to, &binding.destination];
+        self.as_owner(&pair.into_iter().chain(key).collect::<Vec<_>>())
+    }
+
+    fn as_owner(self, segments: &[&str]) -> Call<'a> {
+        self.broker.call(Login { user: &self.home.user, password: &self.home.password }, segments)
+    }
+}
+
+/// A listing that is missing must never read as an empty one.
+async fn listed(call: Call<'_>) -> Result<Vec<Body>, RabbitError> {
+    call.get().await?.ok_or_else(|| RabbitError::NotFound("the vhost".into()))
+}
