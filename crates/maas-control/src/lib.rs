@@ -1,1 +1,162 @@
-//! The use cases of MaaS (internal).
+//! The use cases of MaaS, one module a feature.
+//!
+//! Internal: this crate offers no stable API.
+//!
+//! Invariant: it knows no HTTP. Look-ups read the registry in memory. Every change decides under a lease, commits its
+//! intent, and only then touches a broker; [`reconciler`] runs the same code for intents that were left unfinished.
+
+mod accounts;
+mod audit;
+mod brokers;
+mod composites;
+mod definitions;
+mod designators;
+mod discrepancy;
+mod documents;
+mod error;
+mod health;
+mod instances;
+mod live;
+mod namespaces;
+mod passwords;
+mod reconciler;
+mod resources;
+mod session;
+mod templates;
+mod tenants;
+mod topics;
+mod vhosts;
+mod watchers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use brokers::Probe;
+pub use error::Error;
+pub use health::{Health, Verdict};
+use maas_domain::access::Caller;
+use maas_domain::{Refusal, Registry};
+use maas_store::Store;
+pub use maas_store::{Cipher, RequestKey, StoreSettings, TlsMode};
+use prometheus::IntGauge;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Outside `Active`, nothing is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Active,
+    Standby,
+    Disabled,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub mode: Mode,
+    /// Refuses explicit deletions.
+    pub production: bool,
+    pub composite_manager_only: bool,
+    pub kafka_timeout: Duration,
+    pub health_interval: Duration,
+    pub discrepancy_interval: Duration,
+    pub event_retention: Duration,
+}
+
+/// One request: who makes it, and the registry as it was confirmed when it arrived.
+#[derive(Clone)]
+pub struct Op {
+    pub caller: Caller,
+    pub request_id: String,
+    pub registry: Arc<Registry>,
+}
+
+pub struct Control {
+    settings: Settings,
+    store: Store,
+    live: Arc<live::Live>,
+    brokers: brokers::Brokers,
+    passwords: passwords::Passwords,
+    health: health::Checks,
+    audit: audit::Audit,
+    discrepancies: discrepancy::Gauges,
+    stop: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Control {
+    /// Migrates the database and loads the whole registry. It waits for no broker.
+    ///
+    /// `stop` ends the background loops and answers waiting watches. Work that should be finished before the
+    /// process exits runs on `tasks`.
+    pub async fn start(
+        settings: Settings,
+        store: &StoreSettings,
+        cipher: Cipher,
+        metrics: &prometheus::Registry,
+        stop: CancellationToken,
+        tasks: TaskTracker,
+    ) -> Result<Arc<Self>> {
+        let mode = IntGauge::new("maas_db_dr_mode", "0 active, 1 standby, 2 disabled.")?;
+        mode.set(settings.mode as i64);
+        metrics.register(Box::new(mode))?;
+        let store = Store::open(store, cipher, metrics).await?;
+        let control = Arc::new(Self {
+            live: live::Live::start(store.feed(), metrics).await?,
+            brokers: brokers::Brokers::new(settings.kafka_timeout, metrics)?,
+            passwords: passwords::Passwords::new(),
+            health: health::Checks::new(metrics)?,
+            audit: audit::Audit::default(),
+            discrepancies: discrepancy::Gauges::new(metrics)?,
+            settings,
+            store,
+            stop,
+            tasks,
+        });
+        control.every(control.settings.health_interval, Self::check_brokers);
+        control.every(control.settings.discrepancy_interval, Self::count_discrepancies);
+        if control.settings.mode == Mode::Active {
+            reconciler::start(&control);
+            control.every(audit::FLUSH_INTERVAL, |control| async move { control.flush_audit().await });
+        }
+        Ok(control)
+    }
+
+    /// The registry, confirmed as the latest. While PostgreSQL is away, the registry as it stands.
+    pub async fn registry(&self) -> Arc<Registry> {
+        self.live.for_reading().await
+    }
+
+    pub fn registry_as_it_stands(&self) -> Arc<Registry> {
+        self.live.snapshot()
+    }
+
+    /// The server acting on its own.
+    fn system_op(&self, namespace: Option<String>) -> Op {
+        let request_id = uuid::Uuid::new_v4().to_string();
+        Op { caller: Caller::system(namespace), request_id, registry: self.live.snapshot() }
+    }
+
+    fn check_deletions_allowed(&self) -> Result<()> {
+        if self.settings.production {
+            return Err(Refusal::Invalid("deleting is switched off by PRODUCTION_MODE=true".into()).into());
+        }
+        Ok(())
+    }
+
+    /// Runs `pass` now, and again each time that `pause` has gone by since it ended.
+    fn every<F: Future<Output = ()> + Send>(
+        self: &Arc<Self>,
+        pause: Duration,
+        mut pass: impl FnMut(Arc<Self>) -> F + Send + 'static,
+    ) {
+        let control = self.clone();
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
+            loop {
+                pass(control.clone()).await;
+                tokio::time::sleep(pause).await;
+            }
+        }));
+    }
+}

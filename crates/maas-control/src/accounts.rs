@@ -1,0 +1,110 @@
+//! Signing in, and managing accounts.
+
+use std::sync::Arc;
+
+use maas_domain::account::{Account, NewAccount, Role, check_password};
+use maas_domain::{Change, Key, Refusal, Registry, Secret};
+use maas_store::LeaseScope;
+
+use crate::{Control, Op, Result};
+
+impl Control {
+    /// One refusal serves for every fault, so that it does not tell which usernames exist.
+    pub async fn sign_in(&self, registry: &Registry, username: &str, password: &str) -> Result<Arc<Account>> {
+        let account = registry.account(username);
+        let is_right = self.passwords.verify(account.map(Arc::as_ref), password).await?;
+        let account = account.filter(|_| is_right).cloned();
+        Ok(account.ok_or_else(|| Refusal::Forbidden("the username or the password is wrong".into()))?)
+    }
+
+    /// Anyone may create the first one.
+    pub async fn create_manager(&self, op: &Op, new: NewAccount) -> Result<()> {
+        let check_allowed = |registry: &Registry| {
+            if !op.caller.has(Role::Manager) && registry.accounts().any(|account| account.is_global_manager()) {
+                return Err(Refusal::Forbidden("a manager exists already; send its credentials to add another".into()));
+            }
+            Ok(())
+        };
+        check_allowed(&op.registry)?;
+        let account = self.hashed(new).await?;
+        self.edit(op, LeaseScope::Accounts, |registry, edit| {
+            check_allowed(registry)?;
+            if registry.account(&account.username).is_some() {
+                return Err(name_taken(&account.username).into());
+            }
+            edit.change(account);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Returns whether it is new: asking again for the same account is no error.
+    pub async fn create_client(&self, op: &Op, new: NewAccount) -> Result<bool> {
+        let account = self.hashed(new.clone()).await?;
+        let existing = self.edit(op, LeaseScope::Accounts, |registry, edit| {
+            let existing = registry.account(&account.username).cloned();
+            if existing.is_none() {
+                edit.change(account);
+            }
+            Ok(existing)
+        });
+        let Some(existing) = existing.await? else { return Ok(true) };
+        let is_same = (&existing.roles, &existing.coverage) == (&new.roles, &new.coverage)
+            && self.passwords.verify(Some(&existing), new.password.expose()).await?;
+        if is_same { Ok(false) } else { Err(name_taken(&new.username).into()) }
+    }
+
+    pub async fn delete_account(&self, op: &Op, username: &str) -> Result<()> {
+        Refusal::require(&[("username", username)])?;
+        self.edit(op, LeaseScope::Accounts, |registry, edit| {
+            if let Some(account) = registry.account(username) {
+                account.check_removable(registry)?;
+                self.passwords.forget(&account.username);
+                edit.change(Change::Remove(Key::Account(Account::login(username))));
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn set_password(&self, op: &Op, username: &str, password: &Secret) -> Result<()> {
+        check_password(password)?;
+        let password = self.passwords.hash(password).await?;
+        self.edit(op, LeaseScope::Accounts, |registry, edit| {
+            let account = registry.account(username);
+            let account = account.ok_or_else(|| Refusal::NotFound(format!("there is no account '{username}'")))?;
+            edit.change(Account { password, ..Account::clone(account) });
+            Ok(())
+        })
+        .await
+    }
+
+    /// For an account given at start-up. One that exists only has its password reset.
+    pub async fn provide_account(&self, new: NewAccount) -> Result<()> {
+        let op = self.system_op(None);
+        let known = op.registry.account(&new.username);
+        if known.is_some() && self.passwords.verify(known.map(Arc::as_ref), new.password.expose()).await? {
+            return Ok(());
+        }
+        let account = self.hashed(new).await?;
+        self.edit(&op, LeaseScope::Accounts, |registry, edit| {
+            edit.change(match registry.account(&account.username) {
+                Some(existing) => Account { password: account.password, ..Account::clone(existing) },
+                None => account,
+            });
+            Ok(())
+        })
+        .await
+    }
+
+    async fn hashed(&self, new: NewAccount) -> Result<Account> {
+        let password = self.passwords.hash(&new.password).await?;
+        Ok(new.hashed(password))
+    }
+}
+
+fn name_taken(username: &str) -> Refusal {
+    Refusal::Conflict(format!(
+        "the username '{username}' is taken (case is ignored); choose another, or delete that account first"
+    ))
+}

@@ -1,0 +1,102 @@
+//! One client for each registered broker, rebuilt when its registration changes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use maas_domain::Registry;
+use maas_domain::instance::{Endpoint, Instance};
+use maas_domain::kafka::{Connection, KafkaEndpoint};
+use maas_domain::rabbit::RabbitEndpoint;
+use maas_kafka::Cluster;
+use maas_rabbit::Broker;
+use parking_lot::Mutex;
+
+use crate::{Control, Error, Result};
+
+pub(crate) struct Brokers {
+    pub(crate) kafka_timeout: Duration,
+    kafka_metrics: maas_kafka::Metrics,
+    kafka: Clients<KafkaEndpoint, Cluster>,
+    rabbit: Clients<RabbitEndpoint, Broker>,
+}
+
+struct Clients<E, C>(Mutex<HashMap<String, (E, Arc<C>)>>);
+
+impl<E: Endpoint, C> Clients<E, C> {
+    fn get(&self, registry: &Registry, id: &str, make: impl FnOnce(&E) -> Result<C>) -> Result<Arc<C>> {
+        let endpoint = &Instance::<E>::find(registry, id)?.endpoint;
+        let mut clients = self.0.lock();
+        if let Some((_, client)) = clients.get(id).filter(|(made_for, _)| made_for == endpoint) {
+            return Ok(client.clone());
+        }
+        let client = Arc::new(make(endpoint)?);
+        clients.insert(id.to_owned(), (endpoint.clone(), client.clone()));
+        Ok(client)
+    }
+
+    fn prune(&self, registry: &Registry) {
+        self.0.lock().retain(|id, _| registry.has_instance(E::KIND, id));
+    }
+}
+
+impl Brokers {
+    pub(crate) fn new(kafka_timeout: Duration, metrics: &prometheus::Registry) -> Result<Self> {
+        let (kafka, rabbit) = (Clients(Mutex::default()), Clients(Mutex::default()));
+        Ok(Self { kafka_timeout, kafka_metrics: maas_kafka::Metrics::new(metrics)?, kafka, rabbit })
+    }
+
+    pub(crate) fn kafka(&self, registry: &Registry, id: &str) -> Result<Arc<Cluster>> {
+        self.kafka.get(registry, id, |endpoint| Ok(self.cluster(endpoint.admin_connection()?)))
+    }
+
+    pub(crate) fn rabbit(&self, registry: &Registry, id: &str) -> Result<Arc<Broker>> {
+        self.rabbit.get(registry, id, |endpoint| Ok(Broker::new(endpoint.clone())))
+    }
+
+    /// Closes the clients of instances that have been removed.
+    pub(crate) fn prune(&self, registry: &Registry) {
+        self.kafka.prune(registry);
+        self.rabbit.prune(registry);
+    }
+
+    fn cluster(&self, connection: Connection) -> Cluster {
+        Cluster::new(connection, self.kafka_timeout, self.kafka_metrics.clone())
+    }
+}
+
+/// The health checks of one kind of broker.
+pub trait Probe: Endpoint {
+    /// Before it is stored, on connections of its own.
+    fn check_new(&self, control: &Control) -> impl Future<Output = Result<()>> + Send;
+
+    fn check_registered(control: &Control, registry: &Registry, id: &str) -> impl Future<Output = Result<()>> + Send;
+}
+
+impl Probe for KafkaEndpoint {
+    async fn check_new(&self, control: &Control) -> Result<()> {
+        let logins = [("admin", Some(self.admin_connection()?)), ("client", self.client_connection()?)];
+        for (role, connection) in logins {
+            if let Some(connection) = connection {
+                let checked = control.brokers.cluster(connection).check().await;
+                checked.map_err(|error| Error::Broker(format!("connecting as {role}: {error}")))?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn check_registered(control: &Control, registry: &Registry, id: &str) -> Result<()> {
+        control.brokers.kafka(registry, id)?.check().await.map_err(|error| Error::Broker(error.to_string()))
+    }
+}
+
+impl Probe for RabbitEndpoint {
+    async fn check_new(&self, _: &Control) -> Result<()> {
+        let checked = Broker::new(self.clone()).check().await;
+        checked.map_err(|error| Error::Broker(format!("asking {} as '{}': {error}", self.api_url, self.user)))
+    }
+
+    async fn check_registered(control: &Control, registry: &Registry, id: &str) -> Result<()> {
+        control.brokers.rabbit(registry, id)?.check().await.map_err(|error| Error::Broker(error.to_string()))
+    }
+}

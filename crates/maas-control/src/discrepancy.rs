@@ -1,0 +1,92 @@
+//! Gauges of how many topics and vhosts are registered, and how many of them the brokers lack.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::{join_all, try_join_all};
+use maas_domain::access::Scope;
+use maas_domain::instance::{BrokerKind, Endpoint};
+use maas_domain::kafka::KafkaEndpoint;
+use maas_domain::rabbit::RabbitEndpoint;
+use maas_domain::{Classifier, Registry};
+use prometheus::{IntGaugeVec, Opts};
+
+use crate::{Control, Error, Result};
+
+/// Keeps the memory of a pass flat, and each request within the timeout.
+const TOPICS_AT_ONCE: usize = 500;
+
+/// Each classifier of an instance, and whether the broker has its entity.
+type Census<'a> = Vec<(&'a Classifier, bool)>;
+
+pub(crate) struct Gauges {
+    registered: IntGaugeVec,
+    lost: IntGaugeVec,
+}
+
+impl Gauges {
+    pub(crate) fn new(metrics: &prometheus::Registry) -> Result<Self> {
+        let gauge = |name: &str, help: &str| {
+            let labels = ["broker_type", "broker_id", "entity_namespace", "tenant_id"];
+            let gauge = IntGaugeVec::new(Opts::new(name, help), &labels)?;
+            metrics.register(Box::new(gauge.clone())).map(|()| gauge)
+        };
+        Ok(Self {
+            registered: gauge("maas_discrepancy_registered_entities", "Registered topics or vhosts.")?,
+            lost: gauge("maas_discrepancy_lost_entities", "Registered topics or vhosts that the broker lacks.")?,
+        })
+    }
+}
+
+impl Control {
+    pub(crate) async fn count_discrepancies(self: Arc<Self>) {
+        let (control, registry) = (&*self, &*self.live.snapshot());
+        let kafka = KafkaEndpoint::instances(registry).keys();
+        let rabbit = RabbitEndpoint::instances(registry).keys();
+        let (kafka, rabbit) = tokio::join!(
+            join_all(kafka.map(|id| async move { (BrokerKind::Kafka, id, control.topic_census(registry, id).await) })),
+            join_all(
+                rabbit.map(|id| async move { (BrokerKind::Rabbit, id, control.vhost_census(registry, id).await) })
+            ),
+        );
+        let mut counts = BTreeMap::<_, (i64, i64)>::new();
+        // An instance that cannot be read has no series.
+        for (kind, id, census) in kafka.into_iter().chain(rabbit) {
+            for (classifier, is_there) in census.unwrap_or_default() {
+                let key = (kind, id, classifier.namespace(), classifier.tenant().unwrap_or_default());
+                let (registered, lost) = counts.entry(key).or_default();
+                *registered += 1;
+                *lost += i64::from(!is_there);
+            }
+        }
+        let gauges = &self.discrepancies;
+        gauges.registered.reset();
+        gauges.lost.reset();
+        for ((kind, id, namespace, tenant), (registered, lost)) in counts {
+            let labels = [&kind.to_string(), id.as_str(), namespace, tenant];
+            gauges.registered.with_label_values(&labels).set(registered);
+            gauges.lost.with_label_values(&labels).set(lost);
+        }
+    }
+
+    async fn topic_census<'a>(&self, registry: &'a Registry, id: &str) -> Result<Census<'a>> {
+        let mut topics = registry.topics(&Scope::Everywhere);
+        topics.retain(|topic| topic.instance == id && topic.served().is_some());
+        let mut census = Vec::new();
+        for some in topics.chunks(TOPICS_AT_ONCE) {
+            let seen = try_join_all(some.iter().map(|topic| self.observe_topic(registry, topic))).await?;
+            census.extend(some.iter().zip(seen).map(|(topic, seen)| (&topic.classifier, seen.is_some())));
+        }
+        Ok(census)
+    }
+
+    async fn vhost_census<'a>(&self, registry: &'a Registry, id: &str) -> Result<Census<'a>> {
+        let listed = self.brokers.rabbit(registry, id)?.vhost_names().await;
+        let listed = listed.map_err(|error| Error::Broker(error.to_string()))?;
+        let census = registry.vhosts(&Scope::Everywhere).into_iter().filter_map(|vhost| {
+            let home = vhost.served().filter(|home| home.instance == id)?;
+            Some((&vhost.classifier, listed.contains(&home.name)))
+        });
+        Ok(census.collect())
+    }
+}

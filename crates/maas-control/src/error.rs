@@ -1,0 +1,80 @@
+//! Why a use case failed.
+
+use maas_domain::Refusal;
+use maas_kafka::KafkaError;
+use maas_store::StoreError;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("database is not in 'active' mode")]
+    NotActive,
+    #[error("database is in read-only mode")]
+    ReadOnly,
+    /// Trying again later may succeed.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A broker did not answer, failed, or denied our administrator.
+    #[error("{0}")]
+    Broker(String),
+    #[error("{0}")]
+    Internal(String),
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        let text = error.to_string();
+        match error {
+            StoreError::Unavailable(_) | StoreError::LeaseLost | StoreError::Deadlock => Self::Unavailable(text),
+            StoreError::ReadOnly => Self::ReadOnly,
+            StoreError::ClaimTaken => Refusal::Conflict(text).into(),
+            StoreError::LinkBroken => Refusal::Invalid(text).into(),
+            StoreError::WrongKey | StoreError::Unreadable(_) | StoreError::Other(_) => Self::Internal(text),
+        }
+    }
+}
+
+impl From<prometheus::Error> for Error {
+    fn from(error: prometheus::Error) -> Self {
+        Self::Internal(format!("setting up metrics: {error}"))
+    }
+}
+
+impl Error {
+    pub(crate) fn kafka(topic: &maas_domain::kafka::Topic, error: KafkaError) -> Self {
+        let subject = format!("topic '{}' on instance '{}'", topic.name, topic.instance);
+        match error {
+            KafkaError::AlreadyExists => Refusal::Conflict(format!(
+                "{subject} exists and is not registered; adopt it with onTopicExists=merge \
+                 (in a document, the pragma on-entity-exists: merge), or choose another name"
+            ))
+            .into(),
+            KafkaError::Collides(_) => Refusal::Conflict(format!("{subject}: {error}")).into(),
+            KafkaError::Invalid(_) => Refusal::Invalid(format!("{subject}: {error}")).into(),
+            _ => Self::Broker(format!("{subject}: {error}")),
+        }
+    }
+}
+
+/// Why an intent was not carried out.
+#[derive(Clone, Debug)]
+pub(crate) enum Halt {
+    /// It never will be, so it is withdrawn.
+    Refused(Error),
+    /// It may have been, so it stays and is tried again.
+    Unknown(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Unknown(error)
+    }
+}
+
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        let (Halt::Refused(error) | Halt::Unknown(error)) = halt;
+        error
+    }
+}

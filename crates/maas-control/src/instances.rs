@@ -1,0 +1,78 @@
+//! Registering brokers of either kind.
+
+use maas_domain::instance::{Edit, Instance};
+use maas_domain::{Refusal, Registry};
+use maas_store::LeaseScope;
+
+use crate::{Control, Error, Op, Probe, Result};
+
+impl Control {
+    pub async fn register_instance<E: Probe>(&self, op: &Op, mut instance: Instance<E>) -> Result<Instance<E>> {
+        if instance.id.is_empty() {
+            instance.id = uuid::Uuid::new_v4().to_string();
+        }
+        self.put_instance(op, &instance.endpoint, |registry| instance.clone().register(registry)).await
+    }
+
+    pub async fn update_instance<E: Probe>(&self, op: &Op, instance: Instance<E>) -> Result<Instance<E>> {
+        self.put_instance(op, &instance.endpoint, |registry| instance.clone().update(registry)).await
+    }
+
+    pub async fn set_default_instance<E: Probe>(&self, op: &Op, id: &str) -> Result<Instance<E>> {
+        self.edit_instances(op, |registry| Instance::make_default(registry, id)).await
+    }
+
+    pub async fn remove_instance<E: Probe>(&self, op: &Op, id: &str) -> Result<Instance<E>> {
+        self.edit_instances(op, |registry| Instance::remove(registry, id)).await
+    }
+
+    /// For the instances given at start-up. A default that was chosen before overrides their flags, and one that
+    /// would not change is not checked, so a broker that is down never blocks a restart.
+    pub async fn provide_instances<E: Probe>(&self, instances: Vec<Instance<E>>) -> Result<()> {
+        let is_first_start = E::instances(&self.live.snapshot()).is_empty();
+        for instance in instances {
+            let op = self.system_op(None);
+            let known = E::instances(&op.registry).get(&instance.id);
+            if known.is_some_and(|known| known.endpoint == instance.endpoint) {
+                continue;
+            }
+            let decide = |registry: &Registry| match E::instances(registry).get(&instance.id) {
+                Some(known) => Instance { default: known.default, ..instance.clone() }.update(registry),
+                None => Instance { default: instance.default && is_first_start, ..instance.clone() }.register(registry),
+            };
+            self.put_instance(&op, &instance.endpoint, decide).await?;
+        }
+        Ok(())
+    }
+
+    /// The check runs outside the lease, so one slow broker delays no other registration.
+    async fn put_instance<E: Probe>(
+        &self,
+        op: &Op,
+        endpoint: &E,
+        decide: impl Fn(&Registry) -> Result<Edit<E>, Refusal>,
+    ) -> Result<Instance<E>> {
+        self.check_writable()?;
+        let id = decide(&op.registry)?.instance.id;
+        endpoint.check_new(self).await.map_err(|error| match error {
+            Error::Broker(cause) => {
+                Refusal::Invalid(format!("{} instance '{id}' failed its health check: {cause}", E::KIND)).into()
+            }
+            other => other,
+        })?;
+        self.edit_instances(op, decide).await
+    }
+
+    async fn edit_instances<E: Probe>(
+        &self,
+        op: &Op,
+        decide: impl FnOnce(&Registry) -> Result<Edit<E>, Refusal>,
+    ) -> Result<Instance<E>> {
+        self.edit(op, LeaseScope::Instances(E::KIND), |registry, edit| {
+            let Edit { instance, changes } = decide(registry)?;
+            changes.into_iter().for_each(|change| edit.change(change));
+            Ok(instance)
+        })
+        .await
+    }
+}

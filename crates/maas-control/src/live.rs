@@ -1,0 +1,133 @@
+//! The registry in memory, kept as new as the database.
+//!
+//! A request is answered only after a check of the latest revision that began after the request arrived. All
+//! requests that arrive during one check share the next, so the database sees one query at a time.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use maas_domain::Registry;
+use maas_store::{Feed, StoreError, Update};
+use prometheus::IntGauge;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::watchers::Watchers;
+use crate::{Error, Result};
+
+/// With no request to prompt a check. It bounds how late a watch learns of another replica's change.
+const IDLE_PAUSE: Duration = Duration::from_millis(200);
+const WRITER_ATTEMPTS: usize = 2;
+
+type Waiter = oneshot::Sender<Result<(), Box<StoreError>>>;
+
+pub(crate) struct Live {
+    registry: ArcSwap<Registry>,
+    waiters: mpsc::UnboundedSender<Waiter>,
+    is_up: AtomicBool,
+    last_fault: parking_lot::Mutex<Option<StoreError>>,
+    alive: IntGauge,
+    pub(crate) watchers: Watchers,
+}
+
+impl Live {
+    pub(crate) async fn start(mut feed: Feed, metrics: &prometheus::Registry) -> Result<Arc<Self>> {
+        let (waiters, queue) = mpsc::unbounded_channel();
+        let alive = IntGauge::new("maas_health_is_master_db_alive", "1 while PostgreSQL answers, else 0.")?;
+        alive.set(1);
+        metrics.register(Box::new(alive.clone()))?;
+        let live = Arc::new(Self {
+            registry: ArcSwap::default(),
+            waiters,
+            is_up: AtomicBool::new(true),
+            last_fault: parking_lot::Mutex::default(),
+            alive,
+            watchers: Watchers::default(),
+        });
+        live.apply(feed.poll().await?);
+        tokio::spawn(live.clone().follow(feed, queue));
+        Ok(live)
+    }
+
+    /// With no check.
+    pub(crate) fn snapshot(&self) -> Arc<Registry> {
+        self.registry.load_full()
+    }
+
+    /// Why the last check failed, if it did.
+    pub(crate) fn fault(&self) -> Option<StoreError> {
+        self.last_fault.lock().clone()
+    }
+
+    pub(crate) async fn for_reading(&self) -> Arc<Registry> {
+        if self.is_up.load(Ordering::Acquire) {
+            // After a failed check the registry answers as it stands.
+            let _ = self.check().await;
+        }
+        self.snapshot()
+    }
+
+    pub(crate) async fn for_writing(&self) -> Result<Arc<Registry>> {
+        let mut checked = Ok(());
+        for _ in 0..WRITER_ATTEMPTS {
+            checked = self.check().await;
+            if checked.is_ok() {
+                break;
+            }
+        }
+        checked.map(|()| self.snapshot())
+    }
+
+    async fn check(&self) -> Result<()> {
+        let (waiter, answer) = oneshot::channel();
+        let stopped = || Error::Unavailable("the server is stopping".into());
+        self.waiters.send(waiter).map_err(|_| stopped())?;
+        answer.await.map_err(|_| stopped())?.map_err(|fault| Error::from(*fault))
+    }
+
+    async fn follow(self: Arc<Self>, mut feed: Feed, mut queue: mpsc::UnboundedReceiver<Waiter>) {
+        let mut waiting = Vec::new();
+        loop {
+            let _ = tokio::time::timeout(IDLE_PAUSE, queue.recv_many(&mut waiting, usize::MAX)).await;
+            let result = feed.poll().await.map(|update| self.apply(update));
+            let was_up = self.note(result.as_ref().err());
+            // Those who came during a check that found the database gone must not sit through the slower probe too.
+            while let Some(waiter) = (was_up && result.is_err()).then(|| queue.try_recv().ok()).flatten() {
+                waiting.push(waiter);
+            }
+            for waiter in waiting.drain(..) {
+                let _ = waiter.send(result.clone().map_err(Box::new));
+            }
+        }
+    }
+
+    fn apply(&self, update: Update) {
+        let (mut registry, changes, is_whole) = match update {
+            Update::Unchanged => return,
+            Update::Changed(changes) => (Registry::clone(&self.registry.load()), changes, false),
+            Update::Replaced(changes) => (Registry::default(), changes, true),
+        };
+        let woken = self.watchers.concerned(&changes, is_whole);
+        changes.into_iter().for_each(|change| registry.apply(change));
+        self.registry.store(Arc::new(registry));
+        self.watchers.wake(woken);
+    }
+
+    /// Returns whether the database was up before.
+    fn note(&self, fault: Option<&StoreError>) -> bool {
+        let was_up = self.is_up.load(Ordering::Acquire);
+        if was_up && fault.is_none() {
+            return true;
+        }
+        match fault {
+            Some(fault) if was_up => tracing::error!("{fault}; look-ups are answered from memory until it is back"),
+            Some(_) => {}
+            None => tracing::info!("PostgreSQL is back"),
+        }
+        *self.last_fault.lock() = fault.cloned();
+        self.alive.set(fault.is_none().into());
+        self.is_up.store(fault.is_none(), Ordering::Release);
+        was_up
+    }
+}

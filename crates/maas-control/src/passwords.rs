@@ -1,0 +1,103 @@
+//! Password hashing that a flood of wrong passwords cannot turn against known callers.
+//!
+//! A verified password is remembered as a keyed fast digest until its hash changes. Everything else queues for
+//! Argon2id, one attempt for each account at a time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use argon2::{Algorithm, Argon2, Block, Params, Version};
+use maas_domain::Secret;
+use maas_domain::account::{Account, PasswordHash};
+use parking_lot::RwLock;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+
+use crate::{Error, Result};
+
+const MEMORY_KIB: u32 = 19 * 1024;
+const PASSES: u32 = 2;
+const CONCURRENT_HASHES: usize = 2;
+/// glibc keeps a freed block of up to 32 MiB for reuse, and returns a larger one to the system at once.
+/// The pages past the hash's own are never touched.
+const RESERVED_BLOCKS: usize = 33 * 1024;
+
+type FastDigest = [u8; 32];
+
+#[derive(Default)]
+struct Slot {
+    verified: RwLock<Option<(PasswordHash, FastDigest)>>,
+    turn: tokio::sync::Mutex<()>,
+}
+
+pub(crate) struct Passwords {
+    key: [u8; 32],
+    /// By username as stored.
+    slots: RwLock<HashMap<String, Arc<Slot>>>,
+    /// Unknown usernames take as long as known ones, so that timing tells nothing.
+    nobody: Slot,
+    hashes: Arc<Semaphore>,
+}
+
+impl Passwords {
+    pub(crate) fn new() -> Self {
+        let hashes = Arc::new(Semaphore::new(CONCURRENT_HASHES));
+        Self { key: rand::random(), slots: RwLock::default(), nobody: Slot::default(), hashes }
+    }
+
+    pub(crate) async fn hash(&self, password: &Secret) -> Result<PasswordHash> {
+        let salt = hex::encode(rand::random::<[u8; 16]>());
+        let hash = self.derive(password.expose(), MEMORY_KIB, PASSES, &salt).await?;
+        Ok(PasswordHash::Argon2id { memory_kib: MEMORY_KIB, passes: PASSES, salt, hash })
+    }
+
+    pub(crate) async fn verify(&self, account: Option<&Account>, password: &str) -> Result<bool> {
+        let Some(account) = account else {
+            let _turn = self.nobody.turn.lock().await;
+            return self.hash(&Secret::new(password)).await.map(|_| false);
+        };
+        let digest: FastDigest = Sha256::new_with_prefix(self.key).chain_update(password).finalize().into();
+        let is_remembered = |slot: &Slot| {
+            let verified = slot.verified.read();
+            verified.as_ref().is_some_and(|(hash, known)| *hash == account.password && bool::from(known.ct_eq(&digest)))
+        };
+        if self.slots.read().get(&account.username).is_some_and(|slot| is_remembered(slot)) {
+            return Ok(true);
+        }
+        let slot = self.slots.write().entry(account.username.clone()).or_default().clone();
+        let _turn = slot.turn.lock().await;
+        // Pods that start together share the first one's hash.
+        if is_remembered(&slot) {
+            return Ok(true);
+        }
+        let PasswordHash::Argon2id { memory_kib, passes, salt, hash } = &account.password;
+        let derived = self.derive(password, *memory_kib, *passes, salt).await?;
+        let is_right = bool::from(derived.expose().as_bytes().ct_eq(hash.expose().as_bytes()));
+        if is_right {
+            *slot.verified.write() = Some((account.password.clone(), digest));
+        }
+        Ok(is_right)
+    }
+
+    pub(crate) fn forget(&self, username: &str) {
+        self.slots.write().remove(username);
+    }
+
+    async fn derive(&self, password: &str, memory_kib: u32, passes: u32, salt: &str) -> Result<Secret> {
+        let failed = |cause: &dyn std::fmt::Display| Error::Internal(format!("hashing a password: {cause}"));
+        let permit = self.hashes.clone().acquire_owned().await.map_err(|error| failed(&error))?;
+        let (password, salt) = (Secret::new(password), hex::decode(salt).map_err(|error| failed(&error))?);
+        let hashing = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            let params = Params::new(memory_kib, passes, 1, None)?;
+            let mut memory = Vec::with_capacity(RESERVED_BLOCKS);
+            memory.resize(params.block_count(), Block::new());
+            let mut hash = [0; 32];
+            Argon2::new(Algorithm::Argon2id, Version::V0x13, params)
+                .hash_password_into_with_memory(password.expose().as_bytes(), &salt, &mut hash, &mut memory)
+                .map(|()| Secret::new(hex::encode(hash)))
+        });
+        hashing.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+    }
+}

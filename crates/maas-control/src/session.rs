@@ -1,0 +1,192 @@
+//! The one way to change anything: take the lease, read a fresh registry, commit while the lease holds.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use maas_domain::{Change, Record, Registry};
+use maas_store::{Action, Author, Commit, Event, LEASE_TERM, Lease, LeaseScope, StoreError};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::{Control, Error, Mode, Op, Result};
+
+const LEASE_PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(4);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const RENEWAL_PAUSE: Duration = Duration::from_secs(2);
+/// Work stops this long before another replica could take over.
+const SAFETY_MARGIN: Duration = Duration::from_secs(1);
+
+#[must_use = "`run` keeps the lease alive and releases it"]
+pub(crate) struct Session<'a> {
+    pub(crate) control: &'a Control,
+    pub(crate) op: &'a Op,
+    /// Everything committed before the lease was taken.
+    pub(crate) registry: Arc<Registry>,
+    lease: Arc<Lease>,
+    taken: Instant,
+    has_written: AtomicBool,
+    is_released: AtomicBool,
+}
+
+impl Control {
+    /// Waits for whoever holds any of the scopes.
+    pub(crate) async fn begin<'a>(&'a self, op: &'a Op, scopes: &[LeaseScope]) -> Result<Session<'a>> {
+        self.check_writable()?;
+        let lease = Arc::new(Lease::on(scopes)?);
+        let (give_up, mut pause) = (Instant::now() + LEASE_PATIENCE, FIRST_PAUSE);
+        let taken = loop {
+            let asked = Instant::now();
+            if self.store.try_acquire(&lease).await? {
+                break asked;
+            }
+            if asked > give_up {
+                return Err(Error::Unavailable("another request is still changing the same thing; try again".into()));
+            }
+            sleep(pause.mul_f64(rand::random_range(0.5..1.5))).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        };
+        let (has_written, is_released) = Default::default();
+        let mut session =
+            Session { control: self, op, registry: self.live.snapshot(), lease, taken, has_written, is_released };
+        session.registry = session.fresh().await?;
+        Ok(session)
+    }
+
+    /// A change that touches no broker: `decide` sees a fresh registry, and what it adds to the commit is written.
+    pub(crate) async fn edit<T>(
+        &self,
+        op: &Op,
+        scope: LeaseScope,
+        decide: impl FnOnce(&Registry, &mut Edit) -> Result<T>,
+    ) -> Result<T> {
+        let session = self.begin(op, &[scope]).await?;
+        session
+            .run(async {
+                let mut edit = Edit::new(&session.registry);
+                let answer = decide(&session.registry, &mut edit)?;
+                session.commit(edit).await.map(|()| answer)
+            })
+            .await
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.settings.mode == Mode::Active { Ok(()) } else { Err(Error::NotActive) }
+    }
+}
+
+impl Session<'_> {
+    /// Drops `work` where it stands, and so stops its broker calls, if the lease cannot be renewed.
+    pub(crate) async fn run<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let result = tokio::select! {
+            result = work => result,
+            lost = self.keep_alive() => return Err(lost.into()),
+        };
+        if !matches!(result, Err(Error::Unavailable(_))) {
+            // So that this replica can answer with the change even if the database goes away next.
+            let catch_up = async {
+                if self.has_written.load(Ordering::Relaxed) {
+                    self.control.registry().await;
+                }
+            };
+            let (released, ()) = tokio::join!(self.control.store.release(&self.lease), catch_up);
+            self.is_released.store(released.is_ok(), Ordering::Relaxed);
+        }
+        result
+    }
+
+    /// The registry with this session's own commits.
+    pub(crate) async fn fresh(&self) -> Result<Arc<Registry>> {
+        self.control.live.for_writing().await
+    }
+
+    pub(crate) async fn commit(&self, edit: Edit) -> Result<()> {
+        Ok(self.try_commit(edit).await?)
+    }
+
+    pub(crate) async fn try_commit(&self, Edit { commit, .. }: Edit) -> Result<(), StoreError> {
+        if commit.changes.is_empty() && commit.events.is_empty() {
+            return Ok(());
+        }
+        let Op { caller, request_id, .. } = self.op;
+        let author = Author { account: caller.name(), microservice: &caller.microservice, request_id };
+        self.has_written.store(true, Ordering::Relaxed);
+        self.control.store.commit(&self.lease, author, &commit).await?;
+        for Event { action, subject } in &commit.events {
+            tracing::info!(
+                request_id,
+                account = author.account,
+                "{} {}",
+                action.name(),
+                subject.to_string().escape_debug()
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns only when the lease is lost.
+    async fn keep_alive(&self) -> StoreError {
+        let mut renewed = self.taken;
+        loop {
+            let expiry = renewed + LEASE_TERM - SAFETY_MARGIN;
+            let renewal = async {
+                sleep(RENEWAL_PAUSE).await;
+                let asked = Instant::now();
+                self.control.store.renew(&self.lease).await.map(|()| asked)
+            };
+            match timeout_at(expiry, renewal).await {
+                Ok(Ok(asked)) => renewed = asked,
+                Ok(Err(StoreError::LeaseLost)) | Err(_) => return StoreError::LeaseLost,
+                Ok(Err(_)) => {}
+            }
+        }
+    }
+}
+
+impl Drop for Session<'_> {
+    /// Without making the caller wait for a database that may be away. If this fails too, the lease runs out.
+    fn drop(&mut self) {
+        if !*self.is_released.get_mut() {
+            let (store, lease) = (self.control.store.clone(), self.lease.clone());
+            tokio::spawn(async move { store.release(&lease).await });
+        }
+    }
+}
+
+/// A commit in the making.
+#[derive(Clone)]
+pub(crate) struct Edit {
+    /// The registry as it will be afterwards.
+    pub(crate) registry: Registry,
+    commit: Commit,
+}
+
+impl Edit {
+    pub(crate) fn new(registry: &Registry) -> Self {
+        Self { registry: registry.clone(), commit: Commit::default() }
+    }
+
+    /// Something that a caller asked for, with its event. Nothing is written for what would not change.
+    pub(crate) fn change(&mut self, change: impl Into<Change>) {
+        let change = change.into();
+        match (self.registry.get(&change.key()).cloned(), &change) {
+            (None, Change::Remove(_)) => return,
+            (Some(old), Change::Put(new)) if old == *new => return,
+            (Some(old), Change::Remove(_)) => self.event(Action::Delete, old),
+            (Some(_), Change::Put(new)) => self.event(Action::Update, new.clone()),
+            (None, Change::Put(new)) => self.event(Action::Create, new.clone()),
+        }
+        self.write(change);
+    }
+
+    /// With no event, as for the outcome of an intent that had one.
+    pub(crate) fn write(&mut self, change: impl Into<Change>) {
+        let change = change.into();
+        self.registry.apply(change.clone());
+        self.commit.changes.push(change);
+    }
+
+    pub(crate) fn event(&mut self, action: Action, subject: Record) {
+        self.commit.events.push(Event { action, subject });
+    }
+}

@@ -1,0 +1,222 @@
+//! The one path by which topics are created and updated, from one at a time to thousands:
+//! decide, commit the intents together, converge.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use maas_domain::kafka::{Decision, Intent, Topic, TopicRequest, plan_topic};
+use maas_domain::outcome::{Ensured, TopicView};
+use maas_domain::{Change, Classifier, Provenance, Refusal, Registry};
+use maas_kafka::KafkaError;
+use maas_store::StoreError;
+use uuid::Uuid;
+
+use super::converge::Work;
+use super::{topic_scopes, twins};
+use crate::session::{Edit, Session};
+use crate::{Control, Error, Op, Result};
+
+/// A race that the database decided against us is decided once more, so that each topic gets its own answer.
+const ATTEMPTS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Wish {
+    Request(TopicRequest),
+    /// Brings a topic in line with the template that it is linked to.
+    Follow(Arc<Topic>),
+}
+
+/// No two wishes may be about the same topic.
+pub(crate) struct Batch {
+    wishes: Vec<Wish>,
+    is_atomic: bool,
+    /// Decided upon and committed with the intents.
+    along: Vec<Change>,
+}
+
+impl Batch {
+    /// Each wish succeeds or fails by itself.
+    pub(crate) fn each(wishes: Vec<Wish>) -> Self {
+        Self { wishes, is_atomic: false, along: Vec::new() }
+    }
+
+    /// If deciding refuses one wish, nothing changes.
+    pub(crate) fn together(wishes: Vec<Wish>, along: Vec<Change>) -> Self {
+        Self { wishes, is_atomic: true, along }
+    }
+}
+
+impl Wish {
+    fn classifier(&self) -> &Classifier {
+        match self {
+            Self::Request(request) => &request.classifier,
+            Self::Follow(topic) => &topic.classifier,
+        }
+    }
+
+    fn decide(&self, registry: &Registry, created: &Provenance) -> Result<Decision, Refusal> {
+        match self {
+            Self::Request(request) => request.decide(registry, Uuid::new_v4(), created),
+            Self::Follow(topic) => Ok(Decision::following(
+                registry,
+                registry.topic_by_id(topic.id).ok_or_else(|| {
+                    Refusal::Conflict(format!("topic '{}' was deleted meanwhile; try again", topic.name))
+                })?,
+            )),
+        }
+    }
+}
+
+impl Control {
+    /// One result for each wish, in order.
+    pub(crate) async fn change_topics(&self, op: &Op, batch: Batch) -> Result<Vec<Result<Ensured<TopicView>>>> {
+        let scopes = topic_scopes(&self.live.snapshot(), batch.wishes.iter().map(Wish::classifier));
+        let session = self.begin(op, &scopes).await?;
+        session
+            .run(async {
+                let results = session.carry_out(&batch, session.registry.clone()).await?;
+                session.follow_changed_templates(results).await
+            })
+            .await
+    }
+
+    /// As [`Self::change_topics`], where one failure is the failure of all.
+    pub(crate) async fn change_all_topics(&self, op: &Op, batch: Batch) -> Result<Vec<TopicView>> {
+        self.change_topics(op, batch).await?.into_iter().map(|result| result.map(|done| done.value)).collect()
+    }
+}
+
+impl Session<'_> {
+    async fn carry_out(&self, batch: &Batch, mut registry: Arc<Registry>) -> Result<Vec<Result<Ensured<TopicView>>>> {
+        let related = |registry: &Registry, wish: &Wish| -> Vec<Arc<Topic>> {
+            twins(registry, wish.classifier()).iter().filter_map(|each| registry.topic(each).cloned()).collect()
+        };
+        let unfinished = batch.wishes.iter().flat_map(|wish| related(&registry, wish));
+        let unfinished: HashMap<_, _> = unfinished.filter(|t| t.pending.is_some()).map(|t| (t.id, t)).collect();
+        let mut stuck = HashMap::new();
+        if !unfinished.is_empty() {
+            stuck = self.resume_topics(&registry, unfinished.into_values().collect()).await?;
+            registry = self.fresh().await?;
+        }
+        let blocked = |wish: &Wish| related(&registry, wish).iter().find_map(|topic| stuck.get(&topic.id).cloned());
+        let blocked: Vec<_> = batch.wishes.iter().map(blocked).collect();
+
+        let mut attempt = 1;
+        let works = loop {
+            let (works, edit) = self.decide(batch, &blocked, &registry).await?;
+            match self.try_commit(edit).await {
+                Err(StoreError::ClaimTaken | StoreError::LinkBroken) if attempt < ATTEMPTS => attempt += 1,
+                committed => break committed.map(|()| works)?,
+            }
+            registry = self.fresh().await?;
+        };
+
+        let decided = works.iter().filter_map(|work| work.as_ref().ok()).map(|(work, _)| work);
+        let mut converged = self.converge_topics(&registry, decided.collect()).await?.into_iter();
+        let results = works.into_iter().map(|work| {
+            let (_, is_new) = work?;
+            let topic = converged.next().ok_or_else(|| Error::Internal("a topic was left out".into()))??;
+            Ok(Ensured { value: TopicView::new(&registry, topic)?, is_new })
+        });
+        Ok(results.collect())
+    }
+
+    /// Changes nothing. With each piece of work comes whether its caller is told that the topic is new.
+    async fn decide(
+        &self,
+        batch: &Batch,
+        blocked: &[Option<Error>],
+        registry: &Registry,
+    ) -> Result<(Vec<Result<(Work, bool)>>, Edit)> {
+        let mut edit = Edit::new(registry);
+        batch.along.iter().for_each(|change| edit.change(change.clone()));
+        let (mut folded, created) = (edit.registry.clone(), self.provenance());
+        let decisions = batch.wishes.iter().zip(blocked).map(|(wish, blocked)| {
+            blocked.clone().map_or(Ok(()), Err)?;
+            let decision = wish.decide(&folded, &created)?;
+            folded.apply(decision.topic.clone().into());
+            Ok((wish, decision))
+        });
+        let decisions: Vec<Result<_>> = decisions.collect();
+        let first_refusal = |errors: Option<&Error>| errors.filter(|_| batch.is_atomic).cloned().map_or(Ok(()), Err);
+        first_refusal(decisions.iter().find_map(|decision| decision.as_ref().err()))?;
+
+        let works = join_all(decisions.into_iter().map(|decided| async {
+            let (wish, decision) = decided?;
+            let request = if let Wish::Request(request) = wish { Some(request) } else { None };
+            let is_new = decision.before.is_none() || request.is_some_and(|request| request.external);
+            Ok((self.prepare(registry, decision, request).await?, is_new))
+        }))
+        .await;
+        first_refusal(works.iter().find_map(|work| work.as_ref().err()))?;
+        for (work, _) in works.iter().flatten() {
+            work.record_intent(&mut edit);
+        }
+        Ok((works, edit))
+    }
+
+    /// Observes the broker, plans, and has Kafka check the plan.
+    async fn prepare(&self, registry: &Registry, decision: Decision, request: Option<&TopicRequest>) -> Result<Work> {
+        let Decision { before, topic, spec, split } = decision;
+        let cluster = self.control.brokers.kafka(registry, &topic.instance)?;
+        let failed = |error| Error::kafka(&topic, error);
+        let is_external = topic.external || request.is_some_and(|request| request.external);
+        let may_exist = before.is_some() || is_external || request.is_some_and(|request| request.merge);
+        // For any other new topic, checking the creation tells whether the name is free.
+        let mut seen = if may_exist { cluster.observe(&topic.name).await.map_err(failed)? } else { None };
+        if is_external && seen.is_none() && request.is_some() {
+            return Err(Refusal::Gone(format!(
+                "topic '{}' is externally managed, and instance '{}' does not have it; create it there first",
+                topic.name, topic.instance
+            ))
+            .into());
+        }
+        let applied = topic.applied.as_ref().map(|applied| &applied.settings);
+        let mut steps = Vec::new();
+        for is_last_try in if is_external { &[][..] } else { &[false, true] } {
+            steps = plan_topic(&spec.settings, applied, seen.as_ref())?;
+            let checks = join_all(steps.iter().map(|step| cluster.validate(&topic.name, step))).await;
+            match checks.into_iter().collect::<Result<(), _>>() {
+                // A broker's metadata can trail the controller.
+                Err(KafkaError::AlreadyExists) if may_exist && !is_last_try => {
+                    let patience = self.control.brokers.kafka_timeout;
+                    seen = cluster.observe_until(&topic.name, patience, |seen| seen.is_some()).await.map_err(failed)?;
+                }
+                checked => {
+                    checked.map_err(failed)?;
+                    break;
+                }
+            }
+        }
+        let record = match &seen {
+            _ if steps.is_empty() => topic.settled(spec, seen.clone()),
+            Some(_) => topic.intending(Intent::Update(spec)),
+            None => topic.intending(Intent::Create(spec)),
+        };
+        Ok(Work { topic: Arc::new(record), before, split, steps, seen, may_exist })
+    }
+
+    /// A template that changed while these topics were being made could not reach them itself.
+    async fn follow_changed_templates(
+        &self,
+        mut results: Vec<Result<Ensured<TopicView>>>,
+    ) -> Result<Vec<Result<Ensured<TopicView>>>> {
+        if !results.iter().flatten().any(|done| done.value.topic.specs().any(|spec| spec.template.is_some())) {
+            return Ok(results);
+        }
+        let registry = self.fresh().await?;
+        let mut behind: Vec<_> = results.iter_mut().flatten().filter(|done| done.value.topic.lags(&registry)).collect();
+        if !behind.is_empty() {
+            let batch = Batch::each(behind.iter().map(|done| Wish::Follow(done.value.topic.clone())).collect());
+            for (done, followed) in behind.iter_mut().zip(self.carry_out(&batch, registry).await?) {
+                done.value = followed.map_or_else(|_| done.value.clone(), |followed| followed.value);
+            }
+        }
+        Ok(results)
+    }
+
+    pub(crate) fn provenance(&self) -> Provenance {
+        Provenance { author: self.op.caller.name().to_owned(), at: chrono::Utc::now() }
+    }
+}

@@ -1,0 +1,194 @@
+//! Carrying committed topic intents to the broker, and recording how each ended.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use maas_domain::kafka::{BrokerTopic, Intent, Spec, Topic, TopicStep, has_converged, plan_topic, undo_configs};
+use maas_domain::{Change, Classifier, Key, Record, Registry};
+use maas_kafka::{Cluster, KafkaError};
+use maas_store::Action;
+use uuid::Uuid;
+
+use super::topic_scopes;
+use crate::error::Halt;
+use crate::session::{Edit, Session};
+use crate::{Control, Error, Op, Result};
+
+const DELETION_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A decided change of one topic.
+pub(super) struct Work {
+    /// With its intent, unless the broker needs no change.
+    pub topic: Arc<Topic>,
+    /// What a refusal goes back to.
+    pub before: Option<Arc<Topic>>,
+    pub split: Option<(Arc<Topic>, Topic)>,
+    pub steps: Vec<TopicStep>,
+    pub seen: Option<BrokerTopic>,
+    /// Whether finding the topic on the broker after all is no conflict.
+    pub may_exist: bool,
+}
+
+impl Work {
+    pub(super) fn deletion(topic: &Arc<Topic>) -> Self {
+        let before = topic.withdrawn().map(Arc::new);
+        let topic = Arc::new(topic.intending(Intent::Delete));
+        Self { topic, before, split: None, steps: vec![TopicStep::Delete], seen: None, may_exist: true }
+    }
+
+    pub(super) fn record_intent(&self, edit: &mut Edit) {
+        if let Some((_, kept)) = &self.split {
+            edit.change(kept.clone());
+        }
+        let applied = self.before.as_ref().and_then(|before| before.applied.as_ref());
+        let action = match (self.topic.pending.as_deref(), applied) {
+            (Some(Intent::Delete), _) => Some(Action::Delete),
+            (_, None) => Some(Action::Create),
+            (_, applied) if applied != self.topic.specs().last() => Some(Action::Update),
+            (pending, _) => pending.map(|_| Action::Repair),
+        };
+        action.into_iter().for_each(|action| edit.event(action, Record::Topic(self.topic.clone())));
+        if self.before.as_ref() != Some(&self.topic) {
+            edit.write(self.topic.clone());
+        }
+    }
+
+    fn record_outcome(&self, outcome: &Result<Arc<Topic>, Halt>, edit: &mut Edit) {
+        let removal = Change::Remove(Key::Topic(self.topic.id));
+        match (self.topic.pending.as_deref(), outcome) {
+            (None, _) | (_, Err(Halt::Unknown(_))) => {}
+            (Some(Intent::Delete), Ok(_)) => edit.write(removal),
+            (_, Ok(settled)) => edit.write(settled.clone()),
+            (_, Err(Halt::Refused(_))) => {
+                edit.event(Action::Withdraw, Record::Topic(self.topic.clone()));
+                edit.write(self.before.clone().map_or(removal, Change::from));
+                self.split.iter().for_each(|(shared, _)| edit.write(shared.clone()));
+            }
+        }
+    }
+}
+
+impl Control {
+    /// For the reconciler.
+    pub(crate) async fn finish_topics(&self, op: &Op, classifiers: &[Classifier]) -> Result<()> {
+        let session = self.begin(op, &topic_scopes(&op.registry, classifiers.iter())).await?;
+        let topics = classifiers.iter().filter_map(|classifier| session.registry.topic(classifier));
+        let unfinished = topics.filter(|topic| topic.pending.is_some()).cloned().collect();
+        let stuck = session.run(session.resume_topics(&session.registry, unfinished)).await?;
+        stuck.into_values().next().map_or(Ok(()), Err)
+    }
+}
+
+impl Session<'_> {
+    /// One result for each piece of work, in order. The calls to one cluster share requests.
+    pub(super) async fn converge_topics(
+        &self,
+        registry: &Registry,
+        works: Vec<&Work>,
+    ) -> Result<Vec<Result<Arc<Topic>, Halt>>> {
+        let outcomes = join_all(works.iter().map(|work| self.converge_topic(registry, work))).await;
+        let mut edit = Edit::new(registry);
+        works.iter().zip(&outcomes).for_each(|(work, outcome)| work.record_outcome(outcome, &mut edit));
+        self.commit(edit).await.map(|()| outcomes)
+    }
+
+    /// Finishes or withdraws the intents that earlier work left. Returns why each that remains could not be finished.
+    pub(super) async fn resume_topics(
+        &self,
+        registry: &Registry,
+        topics: Vec<Arc<Topic>>,
+    ) -> Result<HashMap<Uuid, Error>> {
+        let seen = join_all(topics.iter().map(|topic| self.control.observe_topic(registry, topic))).await;
+        let (mut stuck, mut works, mut refused) = (HashMap::new(), Vec::new(), Edit::new(registry));
+        for (topic, seen) in topics.into_iter().zip(seen) {
+            let mut work = Work::deletion(&topic);
+            match (seen, topic.pending.as_deref()) {
+                (Err(error), _) => drop(stuck.insert(topic.id, error)),
+                (Ok(seen), Some(Intent::Create(spec) | Intent::Update(spec))) => {
+                    work.topic = topic.clone();
+                    match plan(&topic, spec, seen.as_ref()) {
+                        Ok(steps) => works.push(Work { steps, seen, ..work }),
+                        Err(halt) => work.record_outcome(&Err(halt), &mut refused),
+                    }
+                }
+                (Ok(_), _) => works.push(work),
+            }
+        }
+        self.commit(refused).await?;
+        for (work, outcome) in works.iter().zip(self.converge_topics(registry, works.iter().collect()).await?) {
+            match outcome {
+                Ok(_) => {}
+                Err(Halt::Refused(error)) => tracing::warn!("an unfinished change was withdrawn: {error}"),
+                Err(Halt::Unknown(error)) => drop(stuck.insert(work.topic.id, error)),
+            }
+        }
+        Ok(stuck)
+    }
+
+    async fn converge_topic(&self, registry: &Registry, work: &Work) -> Result<Arc<Topic>, Halt> {
+        let topic = &work.topic;
+        let Some(intent) = topic.pending.as_deref() else { return Ok(topic.clone()) };
+        let cluster = self.control.brokers.kafka(registry, &topic.instance)?;
+        let unknown = |error| Halt::Unknown(Error::kafka(topic, error));
+        let late = |what: &str| Halt::Unknown(Error::Broker(format!("topic '{}' {what} on the broker", topic.name)));
+        let settle = async |steps: &[TopicStep], patience| {
+            cluster.observe_until(&topic.name, patience, |seen| has_converged(steps, seen)).await.map_err(unknown)
+        };
+        let (Intent::Create(spec) | Intent::Update(spec)) = intent else {
+            take_steps(&cluster, topic, &work.steps, None).await.map_err(|error| halt(topic, error))?;
+            let seen = settle(&work.steps, DELETION_PATIENCE).await?;
+            return if seen.is_none() { Ok(topic.clone()) } else { Err(late("still shows")) };
+        };
+
+        let patience = self.control.brokers.kafka_timeout;
+        let mut steps = work.steps.clone();
+        match take_steps(&cluster, topic, &steps, work.seen.as_ref()).await {
+            Err(KafkaError::AlreadyExists) if work.may_exist => {
+                let seen =
+                    cluster.observe_until(&topic.name, patience, |seen| seen.is_some()).await.map_err(unknown)?;
+                let seen = seen.ok_or_else(|| late("does not show yet"))?;
+                steps = plan(topic, spec, Some(&seen))?;
+                take_steps(&cluster, topic, &steps, Some(&seen)).await.map_err(|error| halt(topic, error))?;
+            }
+            taken => taken.map_err(|error| halt(topic, error))?,
+        }
+        let seen = settle(&steps, patience).await?.ok_or_else(|| late("does not show yet"))?;
+        Ok(Arc::new(topic.settled(spec.clone(), Some(seen))))
+    }
+}
+
+fn plan(topic: &Topic, spec: &Spec, seen: Option<&BrokerTopic>) -> Result<Vec<TopicStep>, Halt> {
+    let applied = topic.applied.as_ref().map(|applied| &applied.settings);
+    plan_topic(&spec.settings, applied, seen).map_err(|refusal| Halt::Refused(refusal.into()))
+}
+
+/// If the broker refuses a later step, the configs go back to what they were.
+async fn take_steps(
+    cluster: &Cluster,
+    topic: &Topic,
+    steps: &[TopicStep],
+    before: Option<&BrokerTopic>,
+) -> Result<(), KafkaError> {
+    for (done, step) in steps.iter().enumerate() {
+        if let Err(error) = cluster.apply(&topic.name, step).await {
+            for undo in steps[..done].iter().filter_map(|step| undo_configs(step, before.filter(|_| is_firm(&error))?))
+            {
+                cluster.apply(&topic.name, &undo).await?;
+            }
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
+/// A topic that vanished under an update is made again by the next attempt.
+fn is_firm(error: &KafkaError) -> bool {
+    !matches!(error, KafkaError::Unavailable(_) | KafkaError::Absent)
+}
+
+fn halt(topic: &Topic, error: KafkaError) -> Halt {
+    let halt = if is_firm(&error) { Halt::Refused } else { Halt::Unknown };
+    halt(Error::kafka(topic, error))
+}

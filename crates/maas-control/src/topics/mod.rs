@@ -1,0 +1,115 @@
+//! Kafka topics: look-ups here, and each kind of change in a module of its own.
+
+mod change;
+mod converge;
+mod delete;
+mod recover;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use change::{Batch, Wish};
+use maas_domain::instance::BrokerKind;
+use maas_domain::kafka::{BrokerTopic, Criteria, Topic, TopicRequest};
+use maas_domain::outcome::{Ensured, TopicView};
+use maas_domain::{Classifier, Refusal, Registry};
+use maas_store::LeaseScope;
+
+use crate::{Control, Error, Op, Result};
+
+impl Control {
+    pub async fn get_or_create_topic(&self, op: &Op, request: TopicRequest) -> Result<Ensured<TopicView>> {
+        op.caller.check_sees(&op.registry, request.classifier.namespace())?;
+        self.ensure_topic(op, request).await
+    }
+
+    pub fn find_topic(&self, op: &Op, classifier: &Classifier) -> Result<Option<TopicView>> {
+        op.caller.check_sees(&op.registry, op.registry.as_side(classifier).namespace())?;
+        let found = served_topic(&op.registry, classifier).transpose()?;
+        found.iter().for_each(|view| self.count_topic_request(op, view));
+        Ok(found)
+    }
+
+    pub fn search_topics(&self, op: &Op, criteria: &Criteria) -> Result<Vec<TopicView>> {
+        let found = criteria.find(&op.registry, op.caller.search_scope(&op.registry), op.caller.namespace()?)?;
+        let served = found.into_iter().filter(|topic| topic.served().is_some());
+        Ok(served.map(|topic| TopicView::new(&op.registry, topic.clone())).collect::<Result<_, _>>()?)
+    }
+
+    /// Waits until any of the topics exists, and answers with each that does and its place in the list.
+    pub async fn watch_topics(
+        &self,
+        Op { caller, registry, .. }: Op,
+        classifiers: &[Classifier],
+        patience: Duration,
+    ) -> Result<Vec<(usize, TopicView)>> {
+        // A waiting request must not keep an old snapshot alive.
+        drop(registry);
+        for classifier in classifiers {
+            caller.check_own(classifier.namespace())?;
+            if classifier.tenant().is_some() {
+                return Err(Refusal::Invalid("a tenant's topic cannot be watched; leave tenantId out".into()).into());
+            }
+        }
+        let subscription = self.live.watchers.subscribe(classifiers.iter().map(Classifier::name));
+        let deadline = tokio::time::Instant::now() + patience;
+        loop {
+            let registry = self.live.snapshot();
+            let found = classifiers.iter().enumerate().filter_map(|(place, classifier)| {
+                served_topic(&registry, classifier).map(|view| view.map(|view| (place, view)))
+            });
+            let found = found.collect::<Result<Vec<_>, _>>()?;
+            drop(registry);
+            let change = self.stop.run_until_cancelled(tokio::time::timeout_at(deadline, subscription.changed()));
+            if !found.is_empty() || !matches!(change.await, Some(Ok(()))) {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// For a request that has been authorized.
+    pub(crate) async fn ensure_topic(&self, op: &Op, request: TopicRequest) -> Result<Ensured<TopicView>> {
+        let ensured = match request.look_up(&op.registry) {
+            Some(topic) => Ensured { value: TopicView::new(&op.registry, topic.clone())?, is_new: false },
+            // Boxed, so that a look-up does not carry the whole path of a change around.
+            None => Box::pin(self.change_topics(op, Batch::each(vec![Wish::Request(request)]))).await?.remove(0)?,
+        };
+        self.count_topic_request(op, &ensured.value);
+        Ok(ensured)
+    }
+
+    pub(crate) async fn observe_topic(&self, registry: &Registry, topic: &Topic) -> Result<Option<BrokerTopic>> {
+        let cluster = self.brokers.kafka(registry, &topic.instance)?;
+        cluster.observe(&topic.name).await.map_err(|error| Error::kafka(topic, error))
+    }
+
+    fn count_topic_request(&self, op: &Op, view: &TopicView) {
+        self.count_request(op, BrokerKind::Kafka, &view.topic.name, &view.topic.instance);
+    }
+}
+
+fn served_topic(registry: &Registry, classifier: &Classifier) -> Option<Result<TopicView, Refusal>> {
+    let topic = registry.topic(&registry.as_side(classifier)).filter(|topic| topic.served().is_some())?;
+    Some(TopicView::new(registry, topic.clone()))
+}
+
+/// The classifier on both sides of its blue/green domain, if it is in one.
+fn twins(registry: &Registry, classifier: &Classifier) -> Vec<Classifier> {
+    match registry.domain_of(classifier.namespace()) {
+        Some(domain) => domain.sides().map(|side| classifier.in_namespace(side)).into(),
+        None => vec![classifier.clone()],
+    }
+}
+
+/// One lease covers a topic under both of its classifiers.
+pub(crate) fn topic_scopes<'a>(
+    registry: &Registry,
+    classifiers: impl Iterator<Item = &'a Classifier>,
+) -> Vec<LeaseScope> {
+    classifiers.flat_map(|classifier| twins(registry, classifier)).map(LeaseScope::Topic).collect()
+}
+
+/// The topics as they are under the lease, without those that have gone meanwhile.
+fn reread(registry: &Registry, topics: &[&Arc<Topic>]) -> Vec<Arc<Topic>> {
+    topics.iter().filter_map(|topic| registry.topic_by_id(topic.id).cloned()).collect()
+}

@@ -1,0 +1,191 @@
+//! Running the commands of a vhost document. Each is an intent of its own: when one is refused, the earlier ones stay.
+
+use std::collections::VecDeque;
+
+use maas_domain::Refusal;
+use maas_domain::outcome::VhostReport;
+use maas_domain::rabbit::{Binding, Command, Home, Intent, Kind, Named, Vhost};
+use maas_rabbit::{RabbitError, VhostApi};
+use maas_store::Action;
+
+use super::{broker_fault, describe, vanished};
+use crate::Result;
+use crate::error::Halt;
+use crate::session::Session;
+
+impl Session<'_> {
+    pub(super) async fn run_commands(&self, vhost: Vhost, commands: Vec<Command>) -> Result<(Vhost, VhostReport)> {
+        // A document that is applied again still goes to the broker, but there is nothing to remember.
+        let is_news = commands.iter().any(|command| !vhost.declared.holds(command));
+        let vhost = if is_news {
+            self.check_reachable(vhost.applied.as_ref().ok_or_else(vanished)?).await?;
+            self.intend(&vhost, Intent::Run(commands.clone()), Action::Update).await?
+        } else {
+            vhost
+        };
+        Ok(self.finish_commands(vhost, commands, is_news).await?)
+    }
+
+    pub(super) async fn finish_commands(
+        &self,
+        vhost: Vhost,
+        commands: Vec<Command>,
+        is_stored: bool,
+    ) -> Result<(Vhost, VhostReport), Halt> {
+        let home = vhost.applied.clone().ok_or_else(vanished)?;
+        let broker = self.rabbit(&home)?;
+        let mut run = Run {
+            session: self,
+            api: broker.vhost(&home),
+            home: &home,
+            vhost,
+            rest: commands.into(),
+            report: VhostReport::default(),
+        };
+        let outcome = run.all().await;
+        let (vhost, report) = (run.vhost.settled(), run.report);
+        if is_stored && !matches!(outcome, Err(Halt::Unknown(_))) {
+            self.store_vhost(&vhost, outcome.is_err().then_some(Action::Withdraw)).await?;
+        }
+        outcome.map(|()| (vhost, report))
+    }
+}
+
+struct Run<'a> {
+    session: &'a Session<'a>,
+    api: VhostApi<'a>,
+    home: &'a Home,
+    /// With the commands so far folded into its declarations.
+    vhost: Vhost,
+    rest: VecDeque<Command>,
+    report: VhostReport,
+}
+
+impl Run<'_> {
+    async fn all(&mut self) -> Result<(), Halt> {
+        self.session.restore_access(self.home).await?;
+        if self.run_while(Command::is_deletion).await? && !self.rest.is_empty() {
+            self.save_cursor().await?;
+        }
+        let declared = self.run_while(|command| matches!(command, Command::Declare(_))).await;
+        // What the vhost has lost, and the bindings that were waiting for one of their ends.
+        match self.session.restore_contents(&self.vhost.declared, self.home).await {
+            Err(Halt::Refused(error)) => tracing::warn!("{error}"),
+            Err(unknown) if declared.is_ok() => return Err(unknown),
+            _ => {}
+        }
+        declared?;
+        self.run_while(|_| true).await.map(drop)
+    }
+
+    /// Returns whether it ran any.
+    async fn run_while(&mut self, is_due: impl Fn(&Command) -> bool) -> Result<bool, Halt> {
+        let before = self.rest.len();
+        while let Some(command) = self.rest.front().filter(|command| is_due(command)).cloned() {
+            match &command {
+                Command::Delete(entity) => self.delete(&command, entity).await?,
+                Command::Unbind(binding) => self.unbind(&command, binding).await?,
+                Command::Declare(entity) => self.declare(entity).await.map_err(|error| self.halt(&command, error))?,
+                Command::Bind(binding) => self.bind(binding).await.map_err(|error| self.halt(&command, error))?,
+            }
+            self.rest.pop_front();
+        }
+        Ok(self.rest.len() < before)
+    }
+
+    async fn save_cursor(&self) -> Result<()> {
+        self.session.store_vhost(&self.vhost.intending(Intent::Run(self.rest.clone().into())), None).await
+    }
+
+    async fn delete(&mut self, command: &Command, entity: &Named) -> Result<(), Halt> {
+        if self.api.delete(entity.kind, &entity.name).await.map_err(|error| self.halt(command, error))? {
+            self.report.deleted.push(command.clone());
+        }
+        self.vhost.declared.forget(entity.kind, &entity.name);
+        Ok(())
+    }
+
+    async fn unbind(&mut self, command: &Command, named: &Binding) -> Result<(), Halt> {
+        let listed = self.api.bindings_like(named).await.map_err(|error| self.halt(command, error))?;
+        let Some(found) = named.pick(&listed) else {
+            // It may be one that is still waiting for an end.
+            if !listed.iter().any(|each| each.route() == named.route()) {
+                self.vhost.declared.unbind(&named.route());
+            }
+            return Ok(());
+        };
+        // Once the binding is gone its key could pick another one, so a second attempt must go by its route.
+        if let Some(first) = self.rest.front_mut().filter(|_| named.properties_key().is_some()) {
+            *first = Command::Unbind(found.without_key());
+            self.save_cursor().await?;
+        }
+        if self.api.unbind(found).await.map_err(|error| self.halt(command, error))? {
+            self.report.deleted.push(command.clone());
+        }
+        self.vhost.declared.unbind(&found.route());
+        Ok(())
+    }
+
+    async fn declare(&mut self, entity: &Named) -> Result<(), RabbitError> {
+        let replaced = put_or_replace(self.api, entity).await?;
+        self.vhost.declared.declare(entity.clone());
+        let shown = self.api.get(entity.kind, &entity.name).await?.unwrap_or_else(|| entity.body.clone());
+        self.report.replaced.extend(replaced.map(|reason| (shown.clone(), reason)));
+        match entity.kind {
+            Kind::Exchange => self.report.declared.exchanges.push(shown),
+            Kind::Queue => self.report.declared.queues.push(shown),
+            Kind::Policy => self.report.policies.push(shown),
+        }
+        Ok(())
+    }
+
+    async fn bind(&mut self, binding: &Binding) -> Result<(), RabbitError> {
+        if let Some(key) = self.api.bind(binding).await? {
+            let mut shown = binding.body.clone();
+            shown.insert("properties_key".into(), key.into());
+            self.report.declared.bindings.push(shown);
+        }
+        self.vhost.declared.bind(binding.clone());
+        Ok(())
+    }
+
+    /// Any answer to a command ends it, even a fault: the broker fails on some malformed bodies every time.
+    fn halt(&self, command: &Command, error: RabbitError) -> Halt {
+        let is_reserved =
+            matches!(command, Command::Declare(entity) | Command::Delete(entity) if entity.name.starts_with("amq."));
+        match error {
+            RabbitError::Unavailable(_) => Halt::Unknown(broker_fault(self.home, command, error)),
+            RabbitError::Denied(_) if !is_reserved => Halt::Refused(broker_fault(self.home, command, error)),
+            RabbitError::Failed(_) => Halt::Refused(broker_fault(self.home, command, error)),
+            _ => Halt::Refused(Refusal::Invalid(describe(self.home, command, &error)).into()),
+        }
+    }
+}
+
+/// RabbitMQ cannot change an exchange or queue, so one that differs is made anew, with the bindings that it had.
+/// Answers with the broker's reason if that was needed.
+pub(super) async fn put_or_replace(api: VhostApi<'_>, entity: &Named) -> Result<Option<String>, RabbitError> {
+    let reason = match api.put(entity).await {
+        Err(RabbitError::Inequivalent(reason)) => reason,
+        put => return put.map(|()| None),
+    };
+    let seen = api.observe().await?;
+    let old = api.get(entity.kind, &entity.name).await?.map(|body| Named { body, ..entity.clone() });
+    if entity.kind == Kind::Queue && !api.is_empty(&entity.name).await? {
+        return Err(RabbitError::Invalid(format!(
+            "{reason}. A queue can be changed only by making it anew, and this one may hold messages: \
+             drain it first, or list it under `deletions` to discard them"
+        )));
+    }
+    api.delete(entity.kind, &entity.name).await?;
+    let declared = api.put(entity).await;
+    if let Some(old) =
+        old.filter(|_| declared.as_ref().is_err_and(|error| !matches!(error, RabbitError::Unavailable(_))))
+    {
+        api.put(&old).await?;
+    }
+    for binding in seen.bindings_of(entity) {
+        api.bind(binding).await?;
+    }
+    declared.map(|()| Some(reason))
+}

@@ -1,0 +1,83 @@
+//! Carrying a committed vhost intent to the broker, and recording how it ended.
+
+use std::sync::Arc;
+
+use maas_domain::outcome::VhostReport;
+use maas_domain::rabbit::{Home, Intent, Vhost};
+use maas_domain::{Change, Key, Record};
+use maas_store::Action;
+
+use super::{broker_fault, halt};
+use crate::Result;
+use crate::error::Halt;
+use crate::session::{Edit, Session};
+
+impl Session<'_> {
+    pub(super) async fn intend(&self, vhost: &Vhost, intent: Intent, action: Action) -> Result<Vhost> {
+        let vhost = vhost.intending(intent);
+        self.store_vhost(&vhost, Some(action)).await.map(|()| vhost)
+    }
+
+    /// Safe to run again from any point. Answers with the vhost as it is stored afterwards, if it is.
+    pub(super) async fn converge_vhost(&self, vhost: Vhost) -> Result<(Option<Vhost>, VhostReport), Halt> {
+        let outcome = match (vhost.pending.clone(), &vhost.applied) {
+            (Some(Intent::Settle { home, adopts }), _) => self.settle(&vhost, home, adopts).await.map(Some),
+            (Some(Intent::Rotate(password)), Some(home)) => {
+                self.rotate(Home { password, ..home.clone() }).await.map(Some)
+            }
+            (Some(Intent::Delete), Some(home)) => self.tear_down(home).await.map(|()| None),
+            (Some(Intent::Run(commands)), Some(_)) => {
+                let (vhost, report) = self.finish_commands(vhost, commands, true).await?;
+                return Ok((Some(vhost), report));
+            }
+            (_, applied) => Ok(applied.clone()),
+        };
+        let (applied, event) = match &outcome {
+            Ok(home) => (home.clone(), None),
+            Err(Halt::Refused(_)) => (vhost.applied.clone(), Some(Action::Withdraw)),
+            Err(unknown) => return Err(unknown.clone()),
+        };
+        let after = applied.is_some().then(|| Vhost { applied, ..vhost.settled() });
+        let mut edit = Edit::new(&self.registry);
+        edit.write(after.clone().map_or_else(|| Change::Remove(Key::Vhost(vhost.classifier.clone())), Change::from));
+        event.into_iter().for_each(|action| edit.event(action, Record::Vhost(Arc::new(vhost.clone()))));
+        self.commit(edit).await?;
+        outcome.map(|_| (after, VhostReport::default()))
+    }
+
+    pub(super) async fn store_vhost(&self, vhost: &Vhost, event: Option<Action>) -> Result<()> {
+        let (mut edit, vhost) = (Edit::new(&self.registry), Arc::new(vhost.clone()));
+        event.into_iter().for_each(|action| edit.event(action, Record::Vhost(vhost.clone())));
+        edit.write(vhost);
+        self.commit(edit).await
+    }
+
+    /// After a refusal, only what this attempt made is removed. A home that is moved from stays as it is.
+    async fn settle(&self, vhost: &Vhost, home: Home, adopts: bool) -> Result<Home, Halt> {
+        let Err(failure) = self.restore(vhost, &home).await else { return Ok(home) };
+        if let Halt::Refused(_) = failure {
+            let broker = self.rabbit(&home)?;
+            let mut removed = broker.delete_user(&home).await;
+            if removed.is_ok() && !adopts {
+                removed = broker.delete_vhost(&home).await;
+            }
+            match removed.map_err(|error| halt(&home, "undoing a refused creation", error)) {
+                Err(Halt::Refused(error)) => tracing::warn!("{error}"),
+                removed => removed?,
+            }
+        }
+        Err(failure)
+    }
+
+    async fn rotate(&self, home: Home) -> Result<Home, Halt> {
+        self.rabbit(&home)?.put_user(&home).await.map_err(|error| halt(&home, "setting the password", error))?;
+        Ok(home)
+    }
+
+    /// Once the user is gone the vhost cannot be handed out again, so from there on the tombstone stays.
+    async fn tear_down(&self, home: &Home) -> Result<(), Halt> {
+        let broker = self.rabbit(home)?;
+        broker.delete_user(home).await.map_err(|error| halt(home, "deleting its user", error))?;
+        Ok(broker.delete_vhost(home).await.map_err(|error| broker_fault(home, "deleting it", error))?)
+    }
+}

@@ -1,0 +1,211 @@
+//! RabbitMQ vhosts: look-ups, and deciding each kind of change.
+
+mod commands;
+mod contents;
+mod converge;
+
+use std::sync::Arc;
+
+use maas_domain::access::Scope;
+use maas_domain::instance::BrokerKind;
+use maas_domain::outcome::{Ensured, Entities, VhostReport, VhostView};
+use maas_domain::rabbit::{Form, Home, Intent, Login, Vhost, VhostDocument, VhostRequest};
+use maas_domain::{Classifier, Refusal, Secret};
+use maas_rabbit::RabbitError;
+use maas_store::{Action, LeaseScope};
+
+use crate::error::Halt;
+use crate::session::Session;
+use crate::{Control, Error, Op, Result};
+
+impl Control {
+    pub async fn get_or_create_vhost(&self, op: &Op, request: VhostRequest) -> Result<Ensured<VhostView>> {
+        op.caller.check_own(request.classifier.namespace())?;
+        let known = op.registry.vhost(&request.classifier).filter(|_| request.destination(&op.registry) == Ok(None));
+        let ensured = match known.and_then(|vhost| VhostView::new(&op.registry, vhost)) {
+            Some(value) => Ensured { value, is_new: false },
+            // Boxed, so that a look-up does not carry the whole path of a change around.
+            None => Box::pin(self.create_vhost(op, &request)).await?,
+        };
+        self.count_request(op, BrokerKind::Rabbit, &ensured.value.home.name, &ensured.value.home.instance);
+        Ok(ensured)
+    }
+
+    /// The listings are live. Without them the connection is still good, so their failure is no error.
+    pub async fn find_vhost(&self, op: &Op, classifier: &Classifier) -> Result<(VhostView, Option<Entities>)> {
+        op.caller.check_sees(&op.registry, classifier.namespace())?;
+        let view = op.registry.vhost(classifier).and_then(|vhost| VhostView::new(&op.registry, vhost));
+        let view = view.ok_or_else(|| Refusal::NotFound(format!("no vhost is registered for {classifier}")))?;
+        let entities = self.brokers.rabbit(&op.registry, &view.home.instance)?.vhost(&view.home).entities().await;
+        let entities = entities.inspect_err(|error| {
+            tracing::warn!(request_id = op.request_id, vhost = view.home.name, "listing entities: {error}");
+        });
+        Ok((view, entities.ok()))
+    }
+
+    pub fn search_vhosts(&self, op: &Op, form: &Form) -> Vec<VhostView> {
+        let found = form.find(&op.registry, op.caller.search_scope(&op.registry));
+        found.into_iter().filter_map(|vhost| VhostView::new(&op.registry, vhost)).collect()
+    }
+
+    pub async fn delete_vhosts(&self, op: &Op, form: &Form) -> Result<()> {
+        self.check_deletions_allowed()?;
+        self.check_writable()?;
+        self.remove_vhosts(op, &form.targets(&op.registry, &op.caller)?).await
+    }
+
+    /// The same user gets a new password. It stops at the first failure.
+    pub async fn rotate_vhost_passwords(&self, op: &Op, form: &Form) -> Result<Vec<VhostView>> {
+        let mut rotated = Vec::new();
+        for target in form.targets(&op.registry, &op.caller)? {
+            let session = self.begin_on_vhost(op, &target.classifier).await?;
+            let rotation = session.run(async {
+                let Some((vhost, home)) = session.settled_vhost(&target.classifier).await? else { return Ok(None) };
+                session.check_reachable(&home).await?;
+                let vhost = session.intend(&vhost, Intent::Rotate(new_password()), Action::Update).await?;
+                session.view(session.converge_vhost(vhost).await?.0).map(Some)
+            });
+            rotated.extend(rotation.await?);
+        }
+        Ok(rotated)
+    }
+
+    /// Puts back whatever the namespace's vhosts lack. One that fails does not keep the others from it.
+    pub async fn recover_vhosts(&self, op: &Op, namespace: &str) -> Result<()> {
+        op.caller.check_acts_in(&op.registry, namespace)?;
+        self.check_writable()?;
+        let mut first_failure = Ok(());
+        for target in op.registry.vhosts(&Scope::only(namespace)) {
+            let session = self.begin_on_vhost(op, &target.classifier).await?;
+            let recovery = session.run(async {
+                let Some((vhost, home)) = session.settled_vhost(&target.classifier).await? else { return Ok(()) };
+                session.recover_vhost(&vhost, &home).await
+            });
+            first_failure = first_failure.and(recovery.await);
+        }
+        first_failure
+    }
+
+    pub(crate) async fn declare_vhost(&self, op: &Op, document: VhostDocument) -> Result<(VhostView, VhostReport)> {
+        op.caller.check_own(document.request.classifier.namespace())?;
+        let session = self.begin_on_vhost(op, &document.request.classifier).await?;
+        session
+            .run(async {
+                let vhost = session.ensure_vhost(&document.request).await?.value;
+                let (vhost, report) = session.run_commands(vhost, document.commands).await?;
+                Ok((session.view(Some(vhost))?, report))
+            })
+            .await
+    }
+
+    /// For vhosts that the caller may delete. It stops at the first failure.
+    pub(crate) async fn remove_vhosts(&self, op: &Op, vhosts: &[&Arc<Vhost>]) -> Result<()> {
+        for target in vhosts {
+            let session = self.begin_on_vhost(op, &target.classifier).await?;
+            session.run(session.remove_vhost(&target.classifier)).await?;
+        }
+        Ok(())
+    }
+
+    /// For the reconciler.
+    pub(crate) async fn finish_vhost(&self, op: &Op, classifier: &Classifier) -> Result<()> {
+        let session = self.begin_on_vhost(op, classifier).await?;
+        session.run(session.settled_vhost(classifier)).await.map(drop)
+    }
+
+    async fn create_vhost(&self, op: &Op, request: &VhostRequest) -> Result<Ensured<VhostView>> {
+        let session = self.begin_on_vhost(op, &request.classifier).await?;
+        let Ensured { value, is_new } = session.run(session.ensure_vhost(request)).await?;
+        Ok(Ensured { value: session.view(Some(value))?, is_new })
+    }
+
+    async fn begin_on_vhost<'a>(&'a self, op: &'a Op, classifier: &Classifier) -> Result<Session<'a>> {
+        self.begin(op, &[LeaseScope::Vhost(classifier.clone())]).await
+    }
+}
+
+impl Session<'_> {
+    /// The vhost and its home, once whatever an earlier request left unfinished has been finished or withdrawn.
+    async fn settled_vhost(&self, classifier: &Classifier) -> Result<Option<(Vhost, Home)>> {
+        let vhost = match self.fresh().await?.vhost(classifier).map(|vhost| Vhost::clone(vhost)) {
+            Some(vhost) if vhost.pending.is_some() => match self.converge_vhost(vhost).await {
+                Ok((vhost, _)) => vhost,
+                Err(Halt::Unknown(error)) => return Err(error),
+                Err(Halt::Refused(error)) => {
+                    tracing::warn!("an unfinished change was withdrawn: {error}");
+                    self.fresh().await?.vhost(classifier).map(|vhost| Vhost::clone(vhost))
+                }
+            },
+            vhost => vhost,
+        };
+        Ok(vhost.and_then(|vhost| vhost.applied.clone().map(|home| (vhost, home))))
+    }
+
+    async fn ensure_vhost(&self, request: &VhostRequest) -> Result<Ensured<Vhost>> {
+        let known = self.settled_vhost(&request.classifier).await?.map(|(vhost, _)| vhost);
+        let registry = self.fresh().await?;
+        let action = if known.is_some() { Action::Update } else { Action::Create };
+        let vhost = known.unwrap_or_else(|| Vhost::new(request.classifier.clone(), self.provenance()));
+        let Some(instance) = request.destination(&registry)? else {
+            return Ok(Ensured { value: vhost, is_new: false });
+        };
+        let login = Login { user_suffix: hex::encode(rand::random::<[u8; 5]>()), password: new_password() };
+        let home = vhost.new_home(&registry, instance, "", login)?;
+        let adopts = self.check_reachable(&home).await?;
+        let vhost = self.intend(&vhost, Intent::Settle { home, adopts }, action).await?;
+        Ok(Ensured { value: self.converge_vhost(vhost).await?.0.ok_or_else(vanished)?, is_new: true })
+    }
+
+    async fn remove_vhost(&self, classifier: &Classifier) -> Result<()> {
+        // A creation under way has a user of its own, so it is finished first. Any other intent is moot.
+        if matches!(
+            self.registry.vhost(classifier).and_then(|vhost| vhost.pending.as_ref()),
+            Some(Intent::Settle { .. })
+        ) {
+            self.settled_vhost(classifier).await?;
+        }
+        let registry = self.fresh().await?;
+        let Some((vhost, home)) = registry.vhost(classifier).and_then(|v| v.applied.as_ref().map(|home| (v, home)))
+        else {
+            return Ok(());
+        };
+        // A vhost whose broker is away stays in service rather than becoming a tombstone.
+        self.check_reachable(home).await?;
+        let vhost = self.intend(vhost, Intent::Delete, Action::Delete).await?;
+        Ok(self.converge_vhost(vhost).await.map(drop)?)
+    }
+
+    /// Returns whether the broker has the vhost.
+    async fn check_reachable(&self, home: &Home) -> Result<bool> {
+        self.rabbit(home)?.has_vhost(&home.name).await.map_err(|error| broker_fault(home, "looking for it", error))
+    }
+
+    fn rabbit(&self, home: &Home) -> Result<Arc<maas_rabbit::Broker>> {
+        self.control.brokers.rabbit(&self.control.live.snapshot(), &home.instance)
+    }
+
+    fn view(&self, vhost: Option<Vhost>) -> Result<VhostView> {
+        vhost.and_then(|vhost| VhostView::new(&self.control.live.snapshot(), &vhost)).ok_or_else(vanished)
+    }
+}
+
+fn new_password() -> Secret {
+    Secret::new(hex::encode(rand::random::<[u8; 16]>()))
+}
+
+fn vanished() -> Error {
+    Error::Internal("the vhost has no home although its change went through".into())
+}
+
+fn describe(home: &Home, doing: impl std::fmt::Display, error: &RabbitError) -> String {
+    format!("vhost '{}' on instance '{}', {doing}: {error}", home.name, home.instance)
+}
+
+fn broker_fault(home: &Home, doing: impl std::fmt::Display, error: RabbitError) -> Error {
+    Error::Broker(describe(home, doing, &error))
+}
+
+fn halt(home: &Home, doing: impl std::fmt::Display, error: RabbitError) -> Halt {
+    let halt = if error.is_firm() { Halt::Refused } else { Halt::Unknown };
+    halt(broker_fault(home, doing, error))
+}
