@@ -1,1 +1,38 @@
-//! Wire types of the MaaS API (internal).
+//! Wire types of the MaaS API, with every oddity of the API that it is compatible with.
+//!
+//! Internal: this crate offers no stable API.
+//!
+//! Invariant: no rules and no I/O. Requests become domain types here, and outcomes become replies.
+
+pub mod accounts;
+mod classifier;
+pub mod config;
+pub mod designator;
+mod envelope;
+pub mod instances;
+pub mod kafka;
+pub mod platform;
+pub mod rabbit;
+pub mod read;
+
+pub use classifier::{ClassifierBody, ClassifierReply};
+pub use envelope::{ErrorReply, shortened};
+
+/// Of the routes under `/api/v1` and `/api/v2`, and of config documents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ApiVersion {
+    V1,
+    V2,
+}
+
+/// What a reply shows in place of a password.
+const HIDDEN: &str = "***";
+
+/// On the wire, empty text means absent.
+fn given(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

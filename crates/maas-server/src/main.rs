@@ -1,3 +1,129 @@
-//! The MaaS control plane.
+//! The MaaS control plane: routes, settings and wiring.
+//!
+//! Invariant: no SQL and no broker calls here, and no body or credential ever reaches the log.
 
-fn main() {}
+mod config;
+mod http;
+mod provided;
+mod routes;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+use maas_auth::Verifier;
+use maas_control::{Control, Mode};
+use maas_runtime::serve::BindAddress;
+use maas_runtime::settings::{SettingError, Settings};
+use maas_runtime::{logging, metrics, serve};
+use tokio_util::task::TaskTracker;
+
+use crate::config::Config;
+use crate::http::App;
+
+/// After the requests in flight, so that the process is gone within the 30 s that Kubernetes allows.
+const LAST_WORK: Duration = Duration::from_secs(5);
+
+const SETTINGS_HELP: &str = "\
+Settings are environment variables, or keys of an application.yaml. The main ones:
+  DB_POSTGRESQL_ADDRESS          host[:port] of PostgreSQL [default: localhost:5432]
+  DB_POSTGRESQL_DATABASE         and _USERNAME, _PASSWORD [default: postgres]
+  DB_CIPHER_KEY                  16, 24 or 32 characters that encrypt the stored secrets
+  MAAS_ACCOUNT_MANAGER_PASSWORD  creates the account `manager`
+  HTTP_SERVER_BIND               where to listen [default: :8080]
+
+docs/settings.md lists them all.";
+
+/// Hands out Kafka topics and RabbitMQ vhosts, and keeps the brokers as they were declared.
+#[derive(Parser)]
+#[command(version, after_help = SETTINGS_HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the OpenAPI description of the routes.
+    Openapi,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    #[error(transparent)]
+    Keys(#[from] maas_auth::StartError),
+    #[error("cannot use the database at {address} (DB_POSTGRESQL_* settings): {cause}")]
+    Database { address: String, cause: maas_control::Error },
+    #[error("cannot register what the start-up settings give: {0}")]
+    Provided(maas_control::Error),
+    #[error("cannot set up metrics")]
+    Metrics(#[from] prometheus::Error),
+    #[error("cannot start")]
+    Io(#[from] std::io::Error),
+    #[error("cannot write the description")]
+    Description(#[from] serde_yaml::Error),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Some(Command::Openapi) => print_description(),
+        None => serve_until_stopped(),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("maas-server: {}", logging::error_chain(&error));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn print_description() -> Result<(), StartError> {
+    Ok(serde_yaml::to_writer(std::io::stdout(), &http::describe(&routes::all()))?)
+}
+
+fn serve_until_stopped() -> Result<(), StartError> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(run());
+    // A broker client that is stuck must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run() -> Result<(), StartError> {
+    let settings = Settings::load()?;
+    logging::init(&settings)?;
+    let Config { bind, store, cipher, control, security, tokens, provided } = Config::read(&settings)?;
+    let verifier = match tokens {
+        Some(tokens) => Some(Verifier::start(tokens).await?),
+        None => None,
+    };
+    let (stop, tasks, registry) = (serve::shutdown_signal(), TaskTracker::new(), metrics::new_registry());
+    let is_active = control.mode == Mode::Active;
+    let starting = async {
+        let control = Control::start(control, &store, cipher, &registry, stop.clone(), tasks.clone()).await;
+        let control = control
+            .map_err(|cause| StartError::Database { address: format!("{}:{}", store.host, store.port), cause })?;
+        if is_active {
+            provided.register(&control).await.map_err(StartError::Provided)?;
+        }
+        Ok::<_, StartError>(control)
+    };
+    let Some(control) = stop.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
+
+    let app = App::new(control.clone(), security, verifier, registry, tasks.clone(), routes::all())?;
+    let listener = serve::listen(bind).await?;
+    let address = listener.local_addr().map_or(bind, BindAddress::Only);
+    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
+    serve::run(listener, app.into_router(), stop).await;
+
+    tasks.close();
+    let last_work = async { tokio::join!(tasks.wait(), control.flush_audit()) };
+    if tokio::time::timeout(LAST_WORK, last_work).await.is_err() {
+        tracing::warn!("leaving unfinished work to another replica, or to the next start");
+    }
+    tracing::info!("stopped");
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! The aggregated request of a deployer: the configs of all services of one application.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::document::Kind;
+use super::{Document, Variables, read_documents};
+use crate::given;
+use crate::platform::parse_version;
+use crate::read::{MAX_DOCUMENTS, ReadError, Source, UnknownKeys};
+
+const API_VERSION: &str = "nc.maas.config/v2";
+
+/// The two are answered in different shapes.
+#[derive(Debug)]
+pub enum AggregateFault {
+    /// The request cannot be taken for an aggregate at all.
+    Unusable(ReadError),
+    BadInput(ReadError),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Outer {
+    api_version: String,
+    kind: String,
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Spec {
+    version: Value,
+    namespace: String,
+    base_namespace: String,
+    shared: String,
+    services: Vec<Service>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Service {
+    service_name: String,
+    config: String,
+}
+
+pub struct Aggregate {
+    pub version: Option<String>,
+    /// It becomes the request namespace.
+    pub namespace: Option<String>,
+    pub base_namespace: Option<String>,
+    shared: String,
+    services: Vec<Service>,
+}
+
+pub struct ServiceDocument {
+    /// Empty for `shared`.
+    pub service: String,
+    pub document: Document,
+}
+
+impl Aggregate {
+    /// `header` holds the variables of the namespace that the request came with.
+    pub fn read(text: &str, header: Option<Variables<'_>>) -> Result<Self, AggregateFault> {
+        use AggregateFault::{BadInput, Unusable};
+        let source = Source::parse(text).map_err(Unusable)?;
+        let [node] = source.documents.as_slice() else {
+            let problem = format!("the body must be one `kind: config` document, and holds {}", source.documents.len());
+            return Err(Unusable(ReadError::new(problem)));
+        };
+        let located = |error| source.locate(0, error);
+        let is = |key, wanted| node.get_ignoring_case(key).and_then(|found| found.as_text()) == Some(wanted);
+        if !is("apiVersion", API_VERSION) || !is("kind", "config") {
+            return Err(BadInput(located(ReadError::new(format_args!(
+                "expected `apiVersion: {API_VERSION}` and `kind: config`; plain documents go to POST /api/v1/config"
+            )))));
+        }
+        let Outer { spec, .. } = node.decode(UnknownKeys::Refuse).map_err(|error| BadInput(located(error)))?;
+        let version = match spec.version {
+            Value::Null => None,
+            Value::String(text) => given(text),
+            other => Some(other.to_string()),
+        };
+        let version = version.map(|text| {
+            parse_version(&text)
+                .ok_or_else(|| ReadError::new(format_args!("spec.version is '{text}'; write it like v2")))
+        });
+        let namespace = match header {
+            Some(variables) => variables.expand(&spec.namespace).map_err(Unusable)?,
+            None if spec.namespace.starts_with("${") => String::new(),
+            None => spec.namespace,
+        };
+        Ok(Self {
+            version: version.transpose().map_err(Unusable)?,
+            namespace: given(namespace),
+            base_namespace: given(spec.base_namespace),
+            shared: spec.shared,
+            services: spec.services,
+        })
+    }
+
+    /// Every embedded document, in the order of execution.
+    pub fn documents(&self, variables: Variables<'_>) -> Result<Vec<ServiceDocument>, ReadError> {
+        let services = self.services.iter().map(|service| (service.service_name.as_str(), &service.config));
+        let mut all = Vec::new();
+        for (service, config) in [("", &self.shared)].into_iter().chain(services) {
+            let owner = if service.is_empty() { "shared".to_owned() } else { format!("service '{service}'") };
+            for mut document in read_documents(config, variables).map_err(|error| error.within(&owner))? {
+                document.place = format!("{owner}, {}", document.place);
+                if let (None, Err(fault)) = (document.kind, &document.declaration) {
+                    return Err(ReadError::new(fault).within(&document.place));
+                }
+                all.push(ServiceDocument { service: service.to_owned(), document });
+            }
+            if all.len() > MAX_DOCUMENTS {
+                return Err(ReadError::new(format_args!("a request may hold {MAX_DOCUMENTS} documents at most")));
+            }
+        }
+        all.sort_by_key(|each| each.document.kind.map(Kind::phase));
+        Ok(all)
+    }
+
+    /// Those that say they have no versioned entities any more.
+    pub fn empty_services(&self) -> impl Iterator<Item = &str> {
+        self.services.iter().filter(|service| service.config.is_empty()).map(|service| service.service_name.as_str())
+    }
+}

@@ -1,0 +1,203 @@
+//! Config documents: `apiVersion`, `kind`, `spec` and perhaps `pragma`.
+
+use maas_domain::instance::BrokerKind;
+use maas_domain::kafka::{DefinitionKind, Origin};
+use maas_domain::{Declaration, Refusal};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
+
+use super::Variables;
+use crate::designator::DesignatorBody;
+use crate::kafka::{NameBody, TemplateSpec, TopicBody};
+use crate::rabbit::VhostSpec;
+use crate::read::{Node, ReadError, Source, UnknownKeys, suggestion};
+use crate::{ApiVersion, ClassifierBody};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    DeleteTopic,
+    DeleteTenantTopic,
+    DeleteTemplate,
+    Designator(BrokerKind),
+    Template,
+    Topic(ApiVersion),
+    Definition(DefinitionKind),
+    Vhost,
+    VersionedVhost,
+}
+
+const KAFKA_V1: &str = "nc.maas.kafka/v1";
+const KAFKA_V2: &str = "nc.maas.kafka/v2";
+const RABBIT_V1: &str = "nc.maas.rabbit/v1";
+const RABBIT_V2: &str = "nc.maas.rabbit/v2";
+
+const KINDS: [(&str, &str, Kind); 15] = [
+    (KAFKA_V1, "topic", Kind::Topic(ApiVersion::V1)),
+    (KAFKA_V2, "topic", Kind::Topic(ApiVersion::V2)),
+    (KAFKA_V1, "topic-template", Kind::Template),
+    (KAFKA_V2, "topic-template", Kind::Template),
+    (KAFKA_V1, "lazy-topic", Kind::Definition(DefinitionKind::Lazy)),
+    (KAFKA_V2, "lazy-topic", Kind::Definition(DefinitionKind::Lazy)),
+    (KAFKA_V1, "tenant-topic", Kind::Definition(DefinitionKind::Tenant)),
+    (KAFKA_V2, "tenant-topic", Kind::Definition(DefinitionKind::Tenant)),
+    (KAFKA_V2, "topic-delete", Kind::DeleteTopic),
+    (KAFKA_V2, "tenant-topic-delete", Kind::DeleteTenantTopic),
+    (KAFKA_V2, "topic-template-delete", Kind::DeleteTemplate),
+    (KAFKA_V2, "instance-designator", Kind::Designator(BrokerKind::Kafka)),
+    (RABBIT_V2, "instance-designator", Kind::Designator(BrokerKind::Rabbit)),
+    (RABBIT_V1, "vhost", Kind::Vhost),
+    (RABBIT_V2, "vhost", Kind::VersionedVhost),
+];
+
+impl Kind {
+    /// An aggregate runs its documents in this order.
+    pub(super) fn phase(self) -> u8 {
+        match self {
+            Self::DeleteTopic | Self::DeleteTenantTopic => 0,
+            Self::DeleteTemplate => 1,
+            Self::Designator(_) => 2,
+            Self::Template => 3,
+            Self::Topic(_) | Self::Definition(_) | Self::Vhost => 4,
+            Self::VersionedVhost => 5,
+        }
+    }
+
+    fn of(node: &Node) -> Result<Self, String> {
+        let text = |key| node.get_ignoring_case(key).and_then(Node::as_text);
+        let (Some(version), Some(name)) = (text("apiVersion"), text("kind")) else {
+            return Err("a document needs `apiVersion` and `kind`, such as nc.maas.kafka/v2 and topic".into());
+        };
+        let versions: Vec<_> = KINDS.iter().filter(|(_, known, _)| *known == name).collect();
+        match versions.iter().find(|(known, ..)| *known == version) {
+            Some((.., kind)) => Ok(*kind),
+            None if name == "config" => Err("an aggregate goes to POST /api/v2/config, as the whole body".into()),
+            None if versions.is_empty() => {
+                let mut names = KINDS.map(|(_, name, _)| name).to_vec();
+                names.dedup();
+                Err(format!("unknown kind `{name}`; {}", suggestion(name, &names)))
+            }
+            None => {
+                let versions: Vec<_> = versions.iter().map(|(version, ..)| *version).collect();
+                Err(format!("kind `{name}` has no apiVersion `{version}`; use {}", versions.join(" or ")))
+            }
+        }
+    }
+}
+
+pub struct Document {
+    /// What was written, for the reply.
+    pub echo: Value,
+    /// Such as "document 2, line 14", for the errors of applying it.
+    pub place: String,
+    /// A fault that is no parse error fails only this document.
+    pub declaration: Result<Declaration, Refusal>,
+    pub(super) kind: Option<Kind>,
+}
+
+/// Reads all of a config text, or none of it.
+pub fn read_documents(text: &str, variables: Variables<'_>) -> Result<Vec<Document>, ReadError> {
+    let source = Source::parse(&variables.expand(text)?)?;
+    let documents = source.documents.iter().enumerate().map(|(number, node)| {
+        let (kind, declaration) = read(node, variables.namespace).map_err(|error| source.locate(number, error))?;
+        Ok(Document {
+            echo: node.to_json(),
+            place: source.locate(number, ReadError::default()).place(),
+            declaration,
+            kind,
+        })
+    });
+    documents.collect()
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<S> {
+    #[serde(rename = "apiVersion")]
+    _api_version: IgnoredAny,
+    #[serde(rename = "kind")]
+    _kind: IgnoredAny,
+    spec: Option<S>,
+    pragma: Option<Pragma>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Pragma {
+    on_entity_exists: OnEntityExists,
+    /// For the deployer, which reads it in the reply.
+    #[serde(rename = "kube-secret")]
+    _kube_secret: String,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum OnEntityExists {
+    #[default]
+    #[serde(alias = "")]
+    Fail,
+    Merge,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct DeleteSpec {
+    classifier: ClassifierBody,
+    leave_real_topic_intact: bool,
+}
+
+type Declared = Result<Declaration, Refusal>;
+
+fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declared), ReadError> {
+    if !matches!(node, Node::Map(_)) {
+        return Err(ReadError::new("a document must be a map with apiVersion, kind and spec"));
+    }
+    let kind = match Kind::of(node) {
+        Ok(kind) => kind,
+        Err(fault) => return Ok((None, Err(Refusal::Invalid(fault)))),
+    };
+    let namespace = namespace.to_owned();
+    let declaration = match kind {
+        Kind::Topic(_) => {
+            with_spec(node, true, |spec: TopicBody, merge| spec.parse(Origin::Document, merge).map(Declaration::Topic))
+        }
+        Kind::Definition(kind) => with_spec(node, true, |spec: TopicBody, _| {
+            spec.parse_definition(&namespace).map(|request| Declaration::Definition(kind, request))
+        }),
+        Kind::Template => with_spec(node, true, |spec: TemplateSpec, _| {
+            Ok(Declaration::Template { namespace, settings: spec.settings()?, name: spec.name })
+        }),
+        Kind::Vhost => with_spec(node, true, |spec: VhostSpec, _| spec.parse().map(Declaration::Vhost)),
+        Kind::VersionedVhost => with_spec(node, true, |_: VhostSpec, _| {
+            Err(Refusal::Invalid(format!("{RABBIT_V2} vhosts belong to a named service of a /api/v2/config aggregate")))
+        }),
+        Kind::Designator(broker) => {
+            with_spec(node, false, |spec: DesignatorBody, _| Ok(Declaration::Designator(spec.parse(broker))))
+        }
+        Kind::DeleteTopic | Kind::DeleteTenantTopic => with_spec(node, false, |spec: DeleteSpec, _| {
+            let (classifier, keep_on_broker) = (spec.classifier.parse()?, spec.leave_real_topic_intact);
+            Ok(match kind {
+                Kind::DeleteTopic => Declaration::DeleteTopic { classifier, keep_on_broker },
+                _ => Declaration::DeleteTenantTopic { classifier, keep_on_broker },
+            })
+        }),
+        Kind::DeleteTemplate => {
+            with_spec(node, false, |NameBody { name }, _| Ok(Declaration::DeleteTemplate { namespace, name }))
+        }
+    };
+    Ok((Some(kind), declaration?))
+}
+
+/// `declare` also gets whether the pragma says to merge.
+fn with_spec<S: DeserializeOwned>(
+    node: &Node,
+    takes_pragma: bool,
+    declare: impl FnOnce(S, bool) -> Declared,
+) -> Result<Declared, ReadError> {
+    let Envelope { spec, pragma, .. } = node.decode(UnknownKeys::Refuse)?;
+    if pragma.is_some() && !takes_pragma {
+        return Err(ReadError::new("unknown key `pragma`; this kind takes none"));
+    }
+    let merge = pragma.is_some_and(|pragma| pragma.on_entity_exists == OnEntityExists::Merge);
+    Ok(spec.map_or_else(|| Err(Refusal::Violations(vec!["spec is required".into()])), |spec| declare(spec, merge)))
+}

@@ -1,0 +1,14 @@
+//! Declarative configuration: documents, aggregates of them, and custom resources.
+
+mod aggregate;
+mod document;
+mod reply;
+mod resource;
+mod variables;
+
+pub use aggregate::{Aggregate, AggregateFault, ServiceDocument};
+pub use document::{Document, read_documents};
+pub use reply::{AggregateEntry, AggregateReply, DocumentEntry, DocumentResult, FailureClass};
+pub use resource::{Resource, ResourceReply};
+pub(crate) use resource::{ResourceClassifier, ResourcePragma};
+pub use variables::Variables;

@@ -1,0 +1,210 @@
+//! Kubernetes custom resources of kind `MaaS`, each of which acts as one document.
+
+use std::collections::BTreeMap;
+
+use maas_domain::composite::check_namespace;
+use maas_domain::kafka::{DefinitionKind, Origin};
+use maas_domain::parked::{Parked, ParkedState, ResourceName};
+use maas_domain::{Declaration, Refusal, check_length};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::ClassifierBody;
+use crate::kafka::TopicResourceSpec;
+use crate::rabbit::{DeletionsSpec, EntitiesSpec, VhostSpec};
+use crate::read::{Node, ReadError, Source, UnknownKeys};
+
+const API_VERSION: &str = "core.netcracker.com/v1";
+const NOT_FOR_TEMPLATES: [&str; 6] =
+    ["classifier", "topicNameTemplate", "instance", "template", "externallyManaged", "versioned"];
+
+pub struct Resource {
+    pub namespace: String,
+    /// For the kinds that can wait for a template.
+    pub name: Option<ResourceName>,
+    pub declaration: Declaration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+enum SubKind {
+    Topic,
+    TenantTopic,
+    LazyTopic,
+    TopicTemplate,
+    VHost,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    name: String,
+    namespace: String,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default)]
+pub(crate) struct ResourceClassifier {
+    name: String,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+pub(crate) struct ResourcePragma(BTreeMap<String, Value>);
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VhostResourceSpec {
+    classifier: ResourceClassifier,
+    instance_id: String,
+    entities: EntitiesSpec,
+    policies: Vec<Value>,
+    deletions: DeletionsSpec,
+}
+
+impl Resource {
+    pub fn read(text: &str, is_deletion: bool) -> Result<Self, Refusal> {
+        let source = Source::parse(text)?;
+        let [node] = source.documents.as_slice() else {
+            let found = source.documents.len();
+            return Err(Refusal::Invalid(format!(
+                "the body must be one resource, and holds {found}; send each by itself"
+            )));
+        };
+        let invalid = |error| Refusal::from(source.locate(0, error));
+        let text = |key| node.get(key).and_then(Node::as_text).unwrap_or_default();
+        if text("apiVersion") != API_VERSION || !text("kind").eq_ignore_ascii_case("MaaS") {
+            return Err(invalid(ReadError::new(format_args!("expected `apiVersion: {API_VERSION}` and `kind: MaaS`"))));
+        }
+        let sub_kind = required(node, "subKind", UnknownKeys::Refuse).map_err(invalid)?;
+        let Metadata { name, namespace } = required(node, "metadata", UnknownKeys::Ignore).map_err(invalid)?;
+        Refusal::require(&[("metadata.name", &name), ("metadata.namespace", &namespace)])?;
+        check_length("metadata.name", &name)?;
+        check_namespace(&namespace)?;
+        let classifier = |own: &ResourceClassifier| ClassifierBody {
+            name: if own.name.is_empty() { &name } else { &own.name }.clone(),
+            namespace: namespace.clone(),
+            tenant_id: String::new(),
+        };
+        if is_deletion && matches!(sub_kind, SubKind::VHost | SubKind::LazyTopic) {
+            return Err(Refusal::Invalid(
+                "a VHost or LazyTopic resource cannot be deleted here; \
+                 use DELETE /api/v2/rabbit/vhost or /api/v2/kafka/lazy-topic/definition"
+                    .into(),
+            ));
+        }
+        if sub_kind == SubKind::VHost {
+            let VhostResourceSpec { classifier: own, instance_id, entities, policies, deletions } =
+                required(node, "spec", UnknownKeys::Refuse).map_err(invalid)?;
+            let spec = VhostSpec {
+                classifier: classifier(&own),
+                instance_id,
+                entities,
+                policies,
+                deletions,
+                ..Default::default()
+            };
+            return Ok(Self { declaration: Declaration::Vhost(spec.parse()?), name: None, namespace });
+        }
+
+        let spec =
+            required::<TopicResourceSpec>(node, "spec", UnknownKeys::Refuse).map_err(invalid)?.with_one_spelling();
+        let (merge, classifier) = (spec.pragma.merges(), classifier(&spec.classifier));
+        if sub_kind == SubKind::TopicTemplate {
+            let is_given = |key: &&&str| node.get("spec").and_then(|spec| spec.get_ignoring_case(key)).is_some();
+            if let Some(key) = NOT_FOR_TEMPLATES.iter().find(is_given) {
+                return Err(invalid(ReadError::new(format_args!(
+                    "spec: unknown key `{key}`; a template has only settings"
+                ))));
+            }
+            let declaration = match is_deletion {
+                true => Declaration::DeleteTemplate { namespace: namespace.clone(), name },
+                false => Declaration::Template { namespace: namespace.clone(), name, settings: spec.settings()? },
+            };
+            return Ok(Self { namespace, name: None, declaration });
+        }
+        let body = spec.into_body(classifier.clone());
+        let kind = match sub_kind {
+            SubKind::TenantTopic => Some(DefinitionKind::Tenant),
+            SubKind::LazyTopic => Some(DefinitionKind::Lazy),
+            _ => None,
+        };
+        let declaration = match (kind, is_deletion) {
+            (None, false) => Declaration::Topic(body.parse(Origin::Document, merge)?),
+            (Some(kind), false) => Declaration::Definition(kind, body.parse(Origin::Document, false)?),
+            (None, true) => Declaration::DeleteTopic { classifier: classifier.parse()?, keep_on_broker: false },
+            (Some(_), true) => {
+                Declaration::DeleteTenantTopic { classifier: classifier.parse()?, keep_on_broker: false }
+            }
+        };
+        Ok(Self { name: Some(ResourceName { namespace: namespace.clone(), kind, name }), namespace, declaration })
+    }
+}
+
+fn required<T: DeserializeOwned>(node: &Node, key: &str, unknown: UnknownKeys) -> Result<T, ReadError> {
+    node.decode_key(key, unknown)?.ok_or_else(|| ReadError::new(format_args!("`{key}` is required")))
+}
+
+impl ResourcePragma {
+    fn merges(&self) -> bool {
+        self.0
+            .iter()
+            .any(|(key, value)| key.replace('-', "").eq_ignore_ascii_case("onEntityExists") && value == "merge")
+    }
+}
+
+#[derive(Clone, Copy, Serialize, ToSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+enum Progress {
+    NotStarted,
+    InProgress,
+    Completed,
+    Failed,
+    Terminated,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ResourceReply {
+    status: Progress,
+    /// Of a resource that was parked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tracking_id: Option<i64>,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Condition {
+    #[serde(rename = "type")]
+    step: &'static str,
+    state: Progress,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+}
+
+impl ResourceReply {
+    /// `None` is a resource that was applied at once.
+    pub fn new(parked: Option<&Parked>) -> Self {
+        let done = |step| Condition { step, state: Progress::Completed, reason: None, message: None };
+        let (mut resolved, mut created) = (done("DependenciesResolved"), done("Created"));
+        match parked.map(|parked| (&parked.state, parked.request.template.as_deref().unwrap_or_default())) {
+            None | Some((ParkedState::Completed, _)) => {}
+            Some((ParkedState::Failed(cause), _)) => {
+                resolved.state = Progress::Failed;
+                (created.state, created.reason, created.message) =
+                    (Progress::Failed, Some("refused"), Some(cause.clone()));
+            }
+            Some((state, template)) => {
+                resolved.state =
+                    if *state == ParkedState::Waiting { Progress::InProgress } else { Progress::Terminated };
+                resolved.reason = Some("missing topic template");
+                resolved.message = Some(format!("the namespace has no topic template '{template}' yet"));
+                (created.state, created.reason) = (Progress::NotStarted, Some("waiting for dependency"));
+            }
+        }
+        let tracking_id = parked.map(|parked| parked.tracking_id);
+        Self { status: resolved.state, tracking_id, conditions: vec![done("Validated"), resolved, created] }
+    }
+}

@@ -1,0 +1,155 @@
+//! Broker instances on the wire. Tools read them and send them back, so a reply is the body, secrets included.
+
+use std::collections::BTreeMap;
+
+use maas_domain::instance::{Endpoint, Instance};
+use maas_domain::kafka::{Credential, Credentials, KafkaEndpoint, Protocol};
+use maas_domain::rabbit::RabbitEndpoint;
+use maas_domain::{Refusal, Registry, Secret};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::given;
+
+pub trait InstanceBody: DeserializeOwned + Serialize + ToSchema + Send + 'static {
+    type Endpoint: Endpoint;
+
+    /// `known` is given for an update, which may leave something out.
+    fn parse(self, known: Option<&Registry>) -> Result<Instance<Self::Endpoint>, Refusal>;
+
+    fn show(instance: &Instance<Self::Endpoint>) -> Self;
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default)]
+pub struct InstanceId {
+    pub id: String,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct KafkaInstance {
+    /// A random UUID if it is empty at registration.
+    id: String,
+    /// Lists of `host:port` under `PLAINTEXT`, `SASL_PLAINTEXT`, `SSL` or `SASL_SSL`.
+    #[schema(value_type = BTreeMap<String, Vec<String>>)]
+    addresses: BTreeMap<Protocol, Vec<String>>,
+    default: bool,
+    /// Which of the addresses MaaS itself dials; `PLAINTEXT` by default.
+    maas_protocol: String,
+    /// PEM or bare base64 DER. It becomes the only trust root.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    ca_cert: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    credentials: Option<KafkaCredentials>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default)]
+struct KafkaCredentials {
+    /// MaaS uses the first.
+    admin: Option<Vec<KafkaCredential>>,
+    /// Handed to applications.
+    client: Option<Vec<KafkaCredential>>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct KafkaCredential {
+    /// `plain`, `SCRAM`, `sslCert`, `sslCert+plain` or `sslCert+SCRAM`.
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    username: String,
+    /// Begins with `plain:`.
+    #[serde(skip_serializing_if = "Secret::is_empty")]
+    #[schema(value_type = String)]
+    password: Secret,
+    #[serde(skip_serializing_if = "Secret::is_empty")]
+    #[schema(value_type = String)]
+    client_key: Secret,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    client_cert: String,
+}
+
+impl From<&Credential> for KafkaCredential {
+    fn from(credential: &Credential) -> Self {
+        let Credential { kind, username, password, client_key, client_cert } = credential.clone();
+        Self { kind, username, password, client_key, client_cert }
+    }
+}
+
+impl From<KafkaCredential> for Credential {
+    fn from(KafkaCredential { kind, username, password, client_key, client_cert }: KafkaCredential) -> Self {
+        Self { kind, username, password, client_key, client_cert }
+    }
+}
+
+const PROTOCOLS: [(&str, Protocol); 4] = [
+    ("PLAINTEXT", Protocol::Plaintext),
+    ("SASL_PLAINTEXT", Protocol::SaslPlaintext),
+    ("SSL", Protocol::Ssl),
+    ("SASL_SSL", Protocol::SaslSsl),
+];
+
+impl InstanceBody for KafkaInstance {
+    type Endpoint = KafkaEndpoint;
+
+    fn parse(self, _: Option<&Registry>) -> Result<Instance<KafkaEndpoint>, Refusal> {
+        let protocol = PROTOCOLS.iter().find(|(name, _)| self.maas_protocol.is_empty() || *name == self.maas_protocol);
+        let (_, protocol) = *protocol.ok_or_else(|| {
+            Refusal::Invalid("maasProtocol must be PLAINTEXT, SASL_PLAINTEXT, SSL or SASL_SSL".into())
+        })?;
+        let list = |sent: Option<Vec<KafkaCredential>>| sent.map(|sent| sent.into_iter().map(Into::into).collect());
+        let credentials =
+            self.credentials.map(|sent| Credentials { admin: list(sent.admin), client: list(sent.client) });
+        let endpoint = KafkaEndpoint { addresses: self.addresses, protocol, ca_cert: given(self.ca_cert), credentials };
+        Ok(Instance { id: self.id, default: self.default, endpoint })
+    }
+
+    fn show(Instance { id, default, endpoint }: &Instance<KafkaEndpoint>) -> Self {
+        let list = |stored: &Option<Vec<Credential>>| stored.as_ref().map(|all| all.iter().map(Into::into).collect());
+        let protocol = PROTOCOLS.iter().find(|(_, protocol)| *protocol == endpoint.protocol);
+        Self {
+            id: id.clone(),
+            addresses: endpoint.addresses.clone(),
+            default: *default,
+            maas_protocol: protocol.map(|(name, _)| (*name).to_owned()).unwrap_or_default(),
+            ca_cert: endpoint.ca_cert.clone().unwrap_or_default(),
+            credentials: (endpoint.credentials.as_ref())
+                .map(|stored| KafkaCredentials { admin: list(&stored.admin), client: list(&stored.client) }),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RabbitInstance {
+    /// A random UUID if it is empty at registration.
+    id: String,
+    /// The management API. `/api` is added if it is missing.
+    api_url: String,
+    /// Handed to applications. An update without it keeps the stored one.
+    amqp_url: String,
+    user: String,
+    #[schema(value_type = String)]
+    password: Secret,
+    default: bool,
+}
+
+impl InstanceBody for RabbitInstance {
+    type Endpoint = RabbitEndpoint;
+
+    fn parse(self, known: Option<&Registry>) -> Result<Instance<RabbitEndpoint>, Refusal> {
+        let stored = known.and_then(|registry| RabbitEndpoint::instances(registry).get(&self.id));
+        let amqp_url = stored.filter(|_| self.amqp_url.is_empty()).map_or(&self.amqp_url, |it| &it.endpoint.amqp_url);
+        let endpoint = RabbitEndpoint::new(&self.api_url, amqp_url, self.user, self.password)?;
+        Ok(Instance { id: self.id, default: self.default, endpoint })
+    }
+
+    fn show(instance: &Instance<RabbitEndpoint>) -> Self {
+        let Instance { id, default, endpoint: RabbitEndpoint { api_url, amqp_url, user, password } } = instance.clone();
+        Self { id, api_url, amqp_url, user, password, default }
+    }
+}

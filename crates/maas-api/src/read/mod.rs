@@ -1,0 +1,82 @@
+//! The one reader of request bodies: JSON or YAML text to a tree, and the tree to a wire type.
+//!
+//! Keys ignore case and `null` is absent. Text with NUL, deep nesting and alias bombs are refused in bounded memory.
+
+mod decode;
+mod flow_depth;
+mod node;
+mod parse;
+
+use std::fmt;
+
+pub use decode::UnknownKeys;
+pub(crate) use decode::suggestion;
+pub use node::Node;
+pub use parse::{Source, decode_text};
+use serde::de::DeserializeOwned;
+
+pub const MAX_BODY_BYTES: usize = 4 << 20;
+pub const MAX_DEPTH: usize = 128;
+pub const MAX_DOCUMENTS: usize = 10_000;
+
+/// What is wrong with a body, and where. It never quotes a value that could be a secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ReadError {
+    /// Such as "service 'cart', document 2, line 14".
+    place: String,
+    /// Such as `spec.classifier.name`.
+    path: String,
+    /// Of the nearest key, in bytes from the start of the text.
+    offset: Option<usize>,
+    problem: String,
+}
+
+impl ReadError {
+    pub fn new(problem: impl fmt::Display) -> Self {
+        Self { problem: problem.to_string(), ..Self::default() }
+    }
+
+    /// Adds a wider place in front of the one it has.
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.place = if self.place.is_empty() { place.to_string() } else { format!("{place}, {}", self.place) };
+        self
+    }
+
+    pub(crate) fn place(self) -> String {
+        self.place
+    }
+
+    pub(crate) fn under(mut self, step: &str, offset: Option<usize>) -> Self {
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        self.path = format!("{step}{dot}{}", self.path);
+        self.offset = self.offset.or(offset);
+        self
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        [&self.place, &self.path]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .try_for_each(|part| write!(f, "{part}: "))?;
+        f.write_str(&self.problem)
+    }
+}
+
+impl std::error::Error for ReadError {}
+
+impl From<ReadError> for maas_domain::Refusal {
+    fn from(error: ReadError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+/// The body of a REST route, whatever its `Content-Type`.
+pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, ReadError> {
+    json_tree(body)?.decode(UnknownKeys::Ignore)
+}
+
+pub fn json_tree(body: &[u8]) -> Result<Node, ReadError> {
+    parse::json(&decode_text(body)?, false).map_err(|error| ReadError::new(format!("the body is not JSON: {error}")))
+}

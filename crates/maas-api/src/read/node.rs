@@ -1,0 +1,66 @@
+//! A parsed document that remembers where its keys were written.
+
+use std::cell::Cell;
+
+use serde_json::{Number, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Node {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub(super) key: String,
+    pub(super) offset: Option<usize>,
+    /// The field that the key was decoded as, which may differ from it in case.
+    pub(super) field: Cell<Option<&'static str>>,
+    pub(super) value: Node,
+}
+
+impl Node {
+    /// The value of exactly this key, unless it is null.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.entry(|written| written == key).map(|entry| &entry.value)
+    }
+
+    pub fn get_ignoring_case(&self, key: &str) -> Option<&Self> {
+        self.entry(|written| written.eq_ignore_ascii_case(key)).map(|entry| &entry.value)
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// As it was written, with the keys that were decoded spelled as the API does.
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(flag) => Value::Bool(*flag),
+            Self::Number(number) => Value::Number(number.clone()),
+            Self::Text(text) => Value::String(text.clone()),
+            Self::List(items) => items.iter().map(Self::to_json).collect(),
+            Self::Map(entries) => {
+                entries.iter().map(|entry| (entry.field.get().unwrap_or(&entry.key), entry.value.to_json())).collect()
+            }
+        }
+    }
+
+    /// Of its first key.
+    pub(super) fn offset(&self) -> Option<usize> {
+        self.entries().iter().find_map(|entry| entry.offset)
+    }
+
+    pub(super) fn entry(&self, is_key: impl Fn(&str) -> bool) -> Option<&Entry> {
+        self.entries().iter().find(|entry| is_key(&entry.key) && entry.value != Self::Null)
+    }
+
+    fn entries(&self) -> &[Entry] {
+        if let Self::Map(entries) = self { entries } else { &[] }
+    }
+}

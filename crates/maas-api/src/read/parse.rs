@@ -1,0 +1,271 @@
+//! Text to trees. This is the only user of `serde_yaml`, and mends what that lacks: byte-order marks, `<<` merges,
+//! YAML 1.1 scalars, repeated keys, and bounds on nesting and aliases.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
+use serde_json::Number;
+
+use super::node::{Entry, Node};
+use super::{MAX_BODY_BYTES, MAX_DEPTH, MAX_DOCUMENTS, ReadError, flow_depth};
+
+const BOM: char = '\u{feff}';
+/// What a value counts for besides its text, so that many small ones are bounded too.
+const NODE_BYTES: usize = 8;
+
+/// UTF-8, or UTF-16 behind its byte-order mark.
+pub fn decode_text(body: &[u8]) -> Result<Cow<'_, str>, ReadError> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = rest.as_chunks();
+        let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
+        text.ok().filter(|_| odd.is_empty()).map(Cow::Owned).ok_or_else(|| ReadError::new("the text is broken UTF-16"))
+    };
+    match body {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => str::from_utf8(body).map(|text| text.trim_start_matches(BOM).into()).map_err(|error| {
+            let line = body[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count() + 1;
+            ReadError::new("the text is not UTF-8; save it in that encoding").within(format_args!("line {line}"))
+        }),
+    }
+}
+
+/// The documents of one config text.
+pub struct Source {
+    /// Without the empty ones.
+    pub documents: Vec<Node>,
+    line_ends: Vec<usize>,
+}
+
+impl Source {
+    /// JSON, or YAML with any number of documents. A list at the top is a list of documents.
+    pub fn parse(text: &str) -> Result<Self, ReadError> {
+        // Files that were joined keep their marks.
+        let text = text.trim_start_matches(BOM).replace("\n\u{feff}", "\n");
+        let as_json = text.trim_start().starts_with(['[', '{']).then(|| json(&text, true));
+        let roots = match as_json {
+            Some(Ok(root)) => vec![root],
+            // JSON may be followed by more documents, or be YAML's flow style.
+            Some(Err(not_json)) if not_json.is_data() => return Err(ReadError::new(not_json)),
+            _ => yaml(&text)?,
+        };
+        let documents =
+            roots.into_iter().flat_map(|root| if let Node::List(items) = root { items } else { vec![root] });
+        let documents: Vec<_> = documents.filter(|document| *document != Node::Null).collect();
+        if documents.len() > MAX_DOCUMENTS {
+            return Err(too_many_documents());
+        }
+        Ok(Self { documents, line_ends: text.match_indices('\n').map(|(at, _)| at).collect() })
+    }
+
+    /// Names the document, counted from 0, and the line.
+    pub fn locate(&self, document: usize, error: ReadError) -> ReadError {
+        let offset = error.offset.or_else(|| self.documents.get(document)?.offset());
+        let line = offset.map(|offset| self.line_ends.partition_point(|end| *end < offset) + 1);
+        let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+        error.within(format_args!("document {}{line}", document + 1))
+    }
+}
+
+pub(super) fn json(text: &str, refuses_repeats: bool) -> serde_json::Result<Node> {
+    let context = Context { text, is_yaml: false, refuses_repeats, budget: Cell::new(2 * MAX_BODY_BYTES) };
+    let mut parser = serde_json::Deserializer::from_str(text);
+    // The builder has a limit of its own, with a better message.
+    parser.disable_recursion_limit();
+    let root = Builder { context: &context, depth: 0 }.deserialize(&mut parser)?;
+    parser.end().map(|()| root)
+}
+
+fn yaml(text: &str) -> Result<Vec<Node>, ReadError> {
+    // The parser takes quadratic time on nested brackets, before the builder sees any of them.
+    if flow_depth::exceeds(text, 2 * MAX_DEPTH) {
+        return Err(ReadError::new(too_deep()));
+    }
+    let context = Context { text, is_yaml: true, refuses_repeats: true, budget: Cell::new(2 * MAX_BODY_BYTES) };
+    let mut roots = Vec::new();
+    for document in serde_yaml::Deserializer::from_str(text) {
+        let root = Builder { context: &context, depth: 0 }.deserialize(document);
+        match root.map_err(|error| yaml_error(text, &error).within(format_args!("document {}", roots.len() + 1)))? {
+            Node::Null => {}
+            _ if roots.len() == MAX_DOCUMENTS => return Err(too_many_documents()),
+            root => roots.push(root),
+        }
+    }
+    Ok(roots)
+}
+
+fn yaml_error(text: &str, error: &serde_yaml::Error) -> ReadError {
+    let line = error.location().and_then(|location| text.lines().nth(location.line().checked_sub(1)?));
+    let is_tabbed = line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
+    ReadError::new(format_args!("{error}{}", if is_tabbed { "; indent with spaces, not tabs" } else { "" }))
+}
+
+fn too_many_documents() -> ReadError {
+    ReadError::new(format_args!("a request may hold {MAX_DOCUMENTS} documents at most; split it"))
+}
+
+fn too_deep() -> String {
+    format!("values are nested more than {MAX_DEPTH} levels deep")
+}
+
+struct Context<'de> {
+    text: &'de str,
+    is_yaml: bool,
+    refuses_repeats: bool,
+    budget: Cell<usize>,
+}
+
+impl Context<'_> {
+    /// Both parsers hand out a slice of the text wherever they can, and its address is its position.
+    fn offset(&self, slice: &str) -> Option<usize> {
+        slice.as_ptr().addr().checked_sub(self.text.as_ptr().addr()).filter(|offset| *offset < self.text.len())
+    }
+
+    /// Whether this is a YAML scalar without quotes or a string tag.
+    fn is_plain(&self, slice: &str) -> bool {
+        let before = self.offset(slice).and_then(|offset| self.text.get(..offset));
+        self.is_yaml && before.is_some_and(|before| !before.ends_with(['"', '\'']) && !before.ends_with("!!str "))
+    }
+
+    fn spend<E: de::Error>(&self, text: &str) -> Result<(), E> {
+        if text.contains('\0') {
+            return Err(E::custom("text cannot hold the character NUL"));
+        }
+        let left = self.budget.get().checked_sub(NODE_BYTES + text.len());
+        left.map(|left| self.budget.set(left))
+            .ok_or_else(|| E::custom("there are too many values, with aliases expanded; split the request"))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Builder<'c, 'de> {
+    context: &'c Context<'de>,
+    depth: usize,
+}
+
+impl Builder<'_, '_> {
+    fn deeper<E: de::Error>(self) -> Result<Self, E> {
+        if self.depth == MAX_DEPTH { Err(E::custom(too_deep())) } else { Ok(Self { depth: self.depth + 1, ..self }) }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Builder<'_, 'de> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        self.context.spend("")?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Builder<'_, 'de> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("text, a number of up to 64 bits, a boolean, a list or a map")
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Node, E> {
+        Ok(Node::Bool(flag))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Node, E> {
+        Ok(Node::Number(number.into()))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Node, E> {
+        Ok(Node::Number(number.into()))
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Node, E> {
+        Number::from_f64(number).map(Node::Number).ok_or_else(|| E::custom("a number must be finite"))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.context.spend(text)?;
+        Ok(self.context.is_plain(text).then(|| yaml_1_1(text)).flatten().unwrap_or_else(|| Node::Text(text.into())))
+    }
+
+    fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Node, A::Error> {
+        Err(de::Error::custom("YAML tags are not supported; put a value that begins with '!' in quotes"))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
+        let (inner, mut items) = (self.deeper()?, Vec::new());
+        while let Some(item) = list.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Node::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
+        let inner = self.deeper()?;
+        let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
+        while let Some(mut entry) = map.next_key_seed(KeyReader { context: self.context, seen: &mut keys })? {
+            entry.value = map.next_value_seed(inner)?;
+            match entry.value {
+                Node::List(maps) if self.context.is_yaml && entry.key == "<<" => merged.extend(maps),
+                map if self.context.is_yaml && entry.key == "<<" => merged.push(map),
+                _ => entries.push(entry),
+            }
+        }
+        for map in merged {
+            let Node::Map(more) = map else { return Err(de::Error::custom("`<<` takes a map or a list of maps")) };
+            entries.extend(more.into_iter().filter(|entry| keys.insert(entry.key.clone())));
+        }
+        Ok(Node::Map(entries))
+    }
+}
+
+/// Reads any scalar key as the text that was written.
+struct KeyReader<'c, 'de> {
+    context: &'c Context<'de>,
+    seen: &'c mut HashSet<String>,
+}
+
+impl<'de> DeserializeSeed<'de> for KeyReader<'_, 'de> {
+    type Value = Entry;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Entry, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for KeyReader<'_, '_> {
+    type Value = Entry;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key (put a value that begins with '{' or '[' in quotes)")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<Entry, E> {
+        self.context.spend(key)?;
+        if self.context.refuses_repeats && key != "<<" && !self.seen.insert(key.to_owned()) {
+            return Err(E::custom(format_args!("key `{key}` is given twice (is a `---` missing between documents?)")));
+        }
+        Ok(Entry { key: key.to_owned(), offset: self.context.offset(key), field: Cell::new(None), value: Node::Null })
+    }
+}
+
+/// The plain scalars that YAML 1.2 reads as text.
+fn yaml_1_1(text: &str) -> Option<Node> {
+    match text {
+        "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(Node::Bool(true)),
+        "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(Node::Bool(false)),
+        _ if text.contains('_') && text.trim_start_matches('-').starts_with(|c| ('1'..='9').contains(&c)) => {
+            text.replace('_', "").parse::<i64>().ok().map(|number| Node::Number(number.into()))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,158 @@
+//! The server's settings, all read and checked before anything starts.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use maas_auth::TokenSettings;
+use maas_control::{Cipher, Mode, StoreSettings, TlsMode};
+use maas_domain::Secret;
+use maas_runtime::serve::{self, BindAddress};
+use maas_runtime::settings::{SettingError, Settings};
+
+use crate::http::{OpenRoutes, Security};
+use crate::provided::Provided;
+
+const DAY: u64 = 24 * 3600;
+
+pub struct Config {
+    pub bind: BindAddress,
+    pub store: StoreSettings,
+    pub cipher: Cipher,
+    pub control: maas_control::Settings,
+    pub security: Security,
+    /// `None` while Bearer tokens are switched off.
+    pub tokens: Option<TokenSettings>,
+    pub provided: Provided,
+}
+
+impl Config {
+    pub fn read(settings: &Settings) -> Result<Self, SettingError> {
+        let secrets = SecretFiles(settings.text("MAAS_SECRETS_DIR").unwrap_or("/var/run/secrets/maas".into()).into());
+        let modes = [("active", Mode::Active), ("standby", Mode::Standby), ("disabled", Mode::Disabled)];
+        let mode = settings.choice("EXECUTION_MODE", &modes, Mode::Active)?;
+        // Only checked: the drift scan that they steer does not exist.
+        settings.choice("DRIFT_MODE", &[("repair", ()), ("report", ())], ())?;
+        positive(settings, "DRIFT_INTERVAL", 60)?;
+        let kafka_timeout = positive(settings, "KAFKA_CLIENT_TIMEOUT", 10)?;
+        let uses_tokens = settings.flag("KUBERNETES_M2M_ENABLED", false)?;
+        Ok(Self {
+            bind: serve::bind_address(settings)?,
+            store: database(settings, &secrets, mode != Mode::Active)?,
+            cipher: cipher(settings, &secrets)?,
+            control: maas_control::Settings {
+                mode,
+                production: settings.flag("PRODUCTION_MODE", false)?,
+                composite_manager_only: settings.flag("SECURITY_COMPOSITE_MANAGER_ONLY", true)?,
+                kafka_timeout: match settings.text("KAFKA_TOPICS_UPDATE_TIMEOUT") {
+                    Some(_) => positive(settings, "KAFKA_TOPICS_UPDATE_TIMEOUT", 10)?,
+                    None => kafka_timeout,
+                },
+                health_interval: positive(settings, "HEALTH_CHECK_INTERVAL", 5)?,
+                discrepancy_interval: positive(settings, "DISCREPANCY_METRICS_INTERVAL", 300)?,
+                event_retention: positive(settings, "EVENT_RETENTION", 90 * DAY)?,
+            },
+            security: Security {
+                open_routes: open_routes(settings)?,
+                isolation_header: settings.flag("SECURITY_ISOLATION_HEADER_ENABLED", false)?,
+            },
+            tokens: uses_tokens.then(|| TokenSettings::read(settings, &["maas"])).transpose()?,
+            provided: Provided::read(settings, &secrets)?,
+        })
+    }
+}
+
+/// The folder into which a chart mounts secrets. A file wins over its variable.
+pub struct SecretFiles(PathBuf);
+
+impl SecretFiles {
+    /// Where it came from and what it holds, without a final line break. `None` if it is missing or empty.
+    pub fn read(&self, name: &str) -> Result<Option<(String, String)>, SettingError> {
+        let path = self.0.join(name);
+        match std::fs::read_to_string(&path) {
+            Ok(text) => {
+                let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+                Ok((!text.is_empty()).then(|| (path.display().to_string(), text.to_owned())))
+            }
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(SettingError::new(path.display(), format_args!("cannot be read: {error}"))),
+        }
+    }
+
+    /// Once its folder is mounted, the file must be there.
+    fn required(&self, name: &str) -> Result<Option<(String, String)>, SettingError> {
+        let path = self.0.join(name);
+        if !path.parent().is_some_and(Path::is_dir) {
+            return Ok(None);
+        }
+        let found = self.read(name)?.map(|(source, text)| (source, text.trim().to_owned()));
+        let missing = || SettingError::new(path.display(), "is missing or empty, though its folder is mounted");
+        found.filter(|(_, text)| !text.is_empty()).map(Some).ok_or_else(missing)
+    }
+}
+
+fn positive(settings: &Settings, name: &str, default_seconds: u64) -> Result<Duration, SettingError> {
+    let duration = settings.duration(name, Duration::from_secs(default_seconds))?;
+    if duration.is_zero() { Err(SettingError::new(name, "must be longer than 0, such as 10s")) } else { Ok(duration) }
+}
+
+fn database(settings: &Settings, secrets: &SecretFiles, read_only: bool) -> Result<StoreSettings, SettingError> {
+    let read = |file: &str, name: &str, default: &str| -> Result<(String, String), SettingError> {
+        let variable = || (name.to_owned(), settings.text(name).unwrap_or(default.into()));
+        Ok(secrets.required(file)?.unwrap_or_else(variable))
+    };
+    let (source, address) = read("db/pg_address", "DB_POSTGRESQL_ADDRESS", "localhost")?;
+    let (host, port) = host_and_port(&address)
+        .ok_or_else(|| SettingError::new(source, "must be host or host:port, such as localhost:5432, and not a URL"))?;
+    let is_encrypted = match secrets.required("db/tls")? {
+        Some((_, flag)) => ["true", "1", "yes"].contains(&flag.to_lowercase().as_str()),
+        None => settings.flag("DB_POSTGRESQL_TLS_ENABLED", false)? || settings.flag("DB_POSTGRESQL_TLS", false)?,
+    };
+    let pool_size = settings.number("DB_POOL_SIZE", 10)?;
+    if pool_size == 0 {
+        return Err(SettingError::new("DB_POOL_SIZE", "must be at least 1"));
+    }
+    Ok(StoreSettings {
+        host,
+        port,
+        database: read("db/dbname", "DB_POSTGRESQL_DATABASE", "postgres")?.1,
+        username: read("db/username", "DB_POSTGRESQL_USERNAME", "postgres")?.1,
+        password: Secret::new(read("db/password", "DB_POSTGRESQL_PASSWORD", "postgres")?.1),
+        tls: match (is_encrypted, settings.flag("DB_POSTGRESQL_TLS_SKIPVERIFY", false)?) {
+            (false, _) => TlsMode::Off,
+            (true, true) => TlsMode::Unverified,
+            (true, false) => TlsMode::Verified,
+        },
+        pool_size,
+        connection_ttl: positive(settings, "DB_CONNECTION_TTL", 3600)?,
+        read_only,
+    })
+}
+
+fn host_and_port(address: &str) -> Option<(String, u16)> {
+    let (host, port) = match address.rsplit_once(':').filter(|_| !address.ends_with(']')) {
+        Some((host, port)) => (host, port.parse().ok()?),
+        None => (address, 5432),
+    };
+    let host = host.trim_start_matches('[').trim_end_matches(']');
+    (!host.is_empty() && !host.contains(['/', '@', ' '])).then(|| (host.to_owned(), port))
+}
+
+fn cipher(settings: &Settings, secrets: &SecretFiles) -> Result<Cipher, SettingError> {
+    const NAME: &str = "DB_CIPHER_KEY";
+    let found = secrets.required("cipher/key")?.or_else(|| Some((NAME.to_owned(), settings.text(NAME)?)));
+    let (source, key) = found.ok_or_else(|| {
+        SettingError::new(NAME, "is required to encrypt stored secrets; `openssl rand -hex 16` makes one")
+    })?;
+    Cipher::new(&Secret::new(key)).map_err(|error| SettingError::new(source, error))
+}
+
+fn open_routes(settings: &Settings) -> Result<Vec<OpenRoutes>, SettingError> {
+    const NAME: &str = "SECURITY_ANONYMOUS_ROUTES";
+    let parse = |group: &String| match group.as_str() {
+        "bluegreen" => Ok(OpenRoutes::BlueGreen),
+        "recovery" => Ok(OpenRoutes::Recovery),
+        "discrepancy" => Ok(OpenRoutes::Discrepancy),
+        _ => Err(SettingError::new(NAME, format_args!("lists '{group}'; use bluegreen, recovery or discrepancy"))),
+    };
+    settings.list(NAME).iter().map(parse).collect()
+}

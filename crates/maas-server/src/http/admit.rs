@@ -1,0 +1,169 @@
+//! Who is calling, and whether the route is for them.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use maas_api::platform::parse_version;
+use maas_domain::access::{Caller, Identity, Isolation};
+use maas_domain::account::Role;
+use maas_domain::{Refusal, Registry, check_length};
+
+use super::{ApiError, App};
+
+/// The groups of routes that `SECURITY_ANONYMOUS_ROUTES` can open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenRoutes {
+    BlueGreen,
+    Recovery,
+    Discrepancy,
+}
+
+pub struct Security {
+    pub open_routes: Vec<OpenRoutes>,
+    pub isolation_header: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// Any one of them will do. With none, credentials are not even looked at.
+    pub roles: &'static [Role],
+    /// Even a manager must name the request namespace.
+    pub needs_namespace: bool,
+    pub anonymous: Anonymous,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Anonymous {
+    Refused,
+    Allowed,
+    IfOpened(OpenRoutes),
+}
+
+impl Access {
+    pub const OPEN: Self = Self::to(&[]).or_anyone();
+    pub const MANAGER: Self = Self::to(&[Role::Manager]);
+    pub const AGENT: Self = Self::to(&[Role::Agent]).in_namespace();
+    pub const AGENT_OR_MANAGER: Self = Self::to(&[Role::Agent, Role::Manager]);
+
+    pub const fn to(roles: &'static [Role]) -> Self {
+        Self { roles, needs_namespace: false, anonymous: Anonymous::Refused }
+    }
+
+    pub const fn in_namespace(self) -> Self {
+        Self { needs_namespace: true, ..self }
+    }
+
+    /// Credentials that are sent are still checked.
+    pub const fn or_anyone(self) -> Self {
+        Self { anonymous: Anonymous::Allowed, ..self }
+    }
+
+    pub const fn openable_as(self, group: OpenRoutes) -> Self {
+        Self { anonymous: Anonymous::IfOpened(group), ..self }
+    }
+
+    pub fn role_names(&self) -> String {
+        self.roles.iter().map(|role| role.name()).collect::<Vec<_>>().join(" or ")
+    }
+}
+
+impl App {
+    /// `namespace_in_path` stands in for a missing header.
+    pub(super) async fn admit(
+        &self,
+        access: Access,
+        headers: &HeaderMap,
+        namespace_in_path: Option<&str>,
+        registry: &Registry,
+    ) -> Result<Caller, ApiError> {
+        let mut caller = Caller {
+            identity: Identity::Anonymous,
+            namespace: header(headers, "X-Origin-Namespace")?.or(namespace_in_path).map(str::to_owned),
+            microservice: header(headers, "X-Origin-Microservice")?.unwrap_or_default().to_owned(),
+            isolation: Isolation::Enforced,
+        };
+        let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let (scheme, credentials) = authorization.split_once(' ').unwrap_or_default();
+        if let Some(token) = maas_auth::bearer_token(authorization) {
+            let verifier = self.verifier.as_ref().ok_or_else(|| {
+                ApiError::unauthorized("this server takes no tokens; set KUBERNETES_M2M_ENABLED=true, or use Basic")
+            })?;
+            let claims = verifier.verify(token).await.map_err(ApiError::unauthorized)?;
+            (caller.identity, caller.namespace) = (Identity::Token, Some(claims.namespace.clone()));
+            caller.microservice.clone_from(&claims.service);
+            if !access.roles.contains(&Role::Agent) {
+                return Err(ApiError::unauthorized(format!(
+                    "a token is an agent, and this route needs {}",
+                    access.role_names()
+                )));
+            }
+        } else if scheme.eq_ignore_ascii_case("basic") {
+            self.sign_in(&mut caller, credentials, registry).await?;
+            caller.isolation = self.isolation(headers, &caller);
+            if !access.roles.iter().any(|role| caller.has(*role)) {
+                let (name, roles) = (caller.name(), access.role_names());
+                return Err(Refusal::Forbidden(format!(
+                    "account '{name}' lacks the role {roles}, which this route needs"
+                ))
+                .into());
+            }
+        } else if !self.is_open(access) {
+            return Err(Refusal::Forbidden("this route needs Basic credentials or a Bearer token".into()).into());
+        }
+        if access.needs_namespace {
+            caller.namespace()?;
+        }
+        Ok(caller)
+    }
+
+    async fn sign_in(&self, caller: &mut Caller, credentials: &str, registry: &Registry) -> Result<(), ApiError> {
+        let decoded = BASE64_STANDARD.decode(credentials.trim()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let (username, password) = decoded
+            .as_deref()
+            .and_then(|text| text.split_once(':'))
+            .ok_or_else(|| Refusal::Forbidden("Basic credentials are the base64 of username:password".into()))?;
+        caller.identity = Identity::Account(self.control.sign_in(registry, username, password).await?);
+        if !caller.is_unconfined() {
+            caller.check_acts_in(registry, caller.namespace()?)?;
+        }
+        Ok(())
+    }
+
+    fn isolation(&self, headers: &HeaderMap, caller: &Caller) -> Isolation {
+        match headers.get("x-composite-isolation").filter(|value| value.as_bytes().eq_ignore_ascii_case(b"disabled")) {
+            None => Isolation::Enforced,
+            Some(_) if self.security.isolation_header => {
+                tracing::info!(account = caller.name(), namespace = caller.namespace, "isolation is lifted by header");
+                Isolation::Lifted
+            }
+            Some(_) => Isolation::LiftIgnored,
+        }
+    }
+
+    fn is_open(&self, access: Access) -> bool {
+        match access.anonymous {
+            Anonymous::Refused => false,
+            Anonymous::Allowed => true,
+            Anonymous::IfOpened(group) => self.security.open_routes.contains(&group),
+        }
+    }
+}
+
+/// No route uses the blue/green version of a request, but a malformed one is refused on all.
+pub(super) fn check_version(headers: &HeaderMap) -> Result<(), Refusal> {
+    match header(headers, "X-Version")? {
+        Some(version) if parse_version(version).is_none() => {
+            Err(Refusal::Invalid(format!("X-Version is '{version}'; write it like v2")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Empty counts as missing.
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Refusal> {
+    let Some(value) = headers.get(name) else { return Ok(None) };
+    let text = str::from_utf8(value.as_bytes()).map_err(|_| Refusal::Invalid(format!("{name} is not UTF-8")))?.trim();
+    check_length(name, text)?;
+    Ok(Some(text).filter(|text| !text.is_empty()))
+}

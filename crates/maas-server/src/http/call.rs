@@ -1,0 +1,125 @@
+//! An admitted request, as a handler gets it.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, StatusCode, Uri};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use maas_api::ApiVersion;
+use maas_api::read::{self, MAX_BODY_BYTES};
+use maas_control::{Control, Op};
+use maas_domain::access::{Caller, Identity};
+use maas_domain::{MAX_FIELD_BYTES, Refusal, check_length};
+use maas_runtime::request_id::RequestId;
+use percent_encoding::percent_decode_str;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{ApiError, App, Route, admit};
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Holds a topic, so that the commonest reply is written without growing.
+const REPLY_CAPACITY: usize = 2048;
+
+pub type Reply = Result<Response, ApiError>;
+
+pub struct Call {
+    pub app: &'static App,
+    pub control: &'static Control,
+    pub op: Op,
+    pub version: ApiVersion,
+    /// The one parameter of the path, if it has one.
+    pub parameter: String,
+    pub body: Bytes,
+    uri: Uri,
+}
+
+impl Call {
+    /// The body is read only for a caller who may use the route.
+    pub(super) async fn admit(
+        app: &'static App,
+        route: &Route,
+        id: &RequestId,
+        request: Request,
+    ) -> Result<Self, ApiError> {
+        let (parts, body) = request.into_parts();
+        let control = &*app.control;
+        if route.path.starts_with("/api/") {
+            admit::check_version(&parts.headers)?;
+        }
+        let parameter = route.parameter_in(parts.uri.path()).map(decode_parameter).transpose()?;
+        let (registry, caller) = if route.access.roles.is_empty() {
+            // Probes and scrapes never wait for the database.
+            (control.registry_as_it_stands(), Caller { identity: Identity::Anonymous, ..Caller::system(None) })
+        } else {
+            let registry = control.registry().await;
+            let names_namespace = !route.access.needs_namespace && route.path.contains("{namespace}");
+            let namespace = parameter.as_deref().filter(|_| names_namespace);
+            let caller = app.admit(route.access, &parts.headers, namespace, &registry).await?;
+            (registry, caller)
+        };
+        let body = if route.takes_body() { read_body(body).await? } else { Bytes::new() };
+        let mut request_id = id.to_string();
+        request_id.truncate(MAX_FIELD_BYTES);
+        let op = Op { caller, request_id, registry };
+        Ok(Self {
+            app,
+            control,
+            op,
+            version: route.version,
+            parameter: parameter.unwrap_or_default(),
+            body,
+            uri: parts.uri,
+        })
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        Ok(read::json(&self.body)?)
+    }
+
+    pub fn namespace(&self) -> Result<&str, Refusal> {
+        self.op.caller.namespace()
+    }
+
+    pub fn query(&self, name: &str) -> Option<Cow<'_, str>> {
+        let pairs = url::form_urlencoded::parse(self.uri.query()?.as_bytes());
+        pairs.filter(|(key, _)| key == name).map(|(_, value)| value).next()
+    }
+}
+
+fn decode_parameter(segment: &str) -> Result<String, Refusal> {
+    let text = percent_decode_str(segment).decode_utf8().ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| Refusal::Invalid("the path must be UTF-8 text without NUL".into()))?;
+    check_length("the name in the path", &text).map(|()| text.into_owned())
+}
+
+async fn read_body(body: Body) -> Result<Bytes, ApiError> {
+    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(ApiError::plain(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a body may have {} MiB at most", MAX_BODY_BYTES >> 20),
+        )),
+        Ok(Err(error)) => Err(Refusal::Invalid(format!("the body broke off: {error}")).into()),
+        Err(_) => {
+            Err(ApiError::plain(StatusCode::REQUEST_TIMEOUT, format!("the body took over {BODY_TIMEOUT:?} to arrive")))
+        }
+    }
+}
+
+pub fn json(reply: impl Serialize) -> Reply {
+    json_as(StatusCode::OK, reply)
+}
+
+pub fn json_as(status: StatusCode, reply: impl Serialize) -> Reply {
+    let mut body = Vec::with_capacity(REPLY_CAPACITY);
+    serde_json::to_writer(&mut body, &reply).map_err(|error| {
+        ApiError::plain(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot write the reply: {error}"))
+    })?;
+    Ok((status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(body)).into_response())
+}

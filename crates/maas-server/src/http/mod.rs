@@ -1,0 +1,105 @@
+//! What every request goes through: routing, authentication, the body limit, request ids, metrics and the log.
+
+mod admit;
+mod call;
+mod describe;
+mod error;
+mod route;
+mod unabandoned;
+
+use std::sync::Arc;
+
+pub use admit::{Access, OpenRoutes, Security};
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+pub use call::{Call, Reply, json, json_as};
+pub use describe::describe;
+pub use error::ApiError;
+use http::StatusCode;
+use maas_auth::Verifier;
+use maas_control::Control;
+use maas_runtime::metrics::HttpMetrics;
+use maas_runtime::request_id::{self, RequestId};
+pub use route::{Route, Routes};
+use tokio_util::task::TaskTracker;
+use tower_http::catch_panic::CatchPanicLayer;
+
+use self::error::Failure;
+use self::unabandoned::Unabandoned;
+
+/// The `path` label of every request that matches no route.
+const UNKNOWN_PATH: &str = "unknown";
+
+pub struct App {
+    pub control: Arc<Control>,
+    pub metrics: prometheus::Registry,
+    pub routes: Vec<Route>,
+    security: Security,
+    verifier: Option<Arc<Verifier>>,
+    http_metrics: HttpMetrics,
+    tasks: TaskTracker,
+}
+
+impl App {
+    pub fn new(
+        control: Arc<Control>,
+        security: Security,
+        verifier: Option<Arc<Verifier>>,
+        metrics: prometheus::Registry,
+        tasks: TaskTracker,
+        routes: Vec<Route>,
+    ) -> prometheus::Result<Self> {
+        let http_metrics = HttpMetrics::new(&metrics, "maas-service")?;
+        Ok(Self { control, metrics, routes, security, verifier, http_metrics, tasks })
+    }
+
+    pub fn into_router(self) -> Router {
+        // It lives as long as the process, and a plain reference spares every request the counting.
+        let app: &'static Self = Box::leak(Box::new(self));
+        let mut router = Router::new();
+        for route in &app.routes {
+            if let Ok(method) = MethodFilter::try_from(route.method.clone()) {
+                router = router.route(&route.path, on(method, move |request| app.serve(Ok(route), request)));
+            }
+        }
+        // Paths also match in any case and with a trailing slash, which the router does not do.
+        let otherwise = move |request: Request| app.serve(route::find(&app.routes, &request), request);
+        router.fallback(otherwise).method_not_allowed_fallback(otherwise).layer(CatchPanicLayer::custom(|_| {
+            ApiError::plain(StatusCode::INTERNAL_SERVER_ERROR, "the server failed unexpectedly; see its log")
+                .into_response()
+        }))
+    }
+
+    /// A caller that hangs up must not cut a change short, so only a route that merely waits is dropped with it.
+    fn serve(&'static self, route: Result<&'static Route, ApiError>, request: Request) -> Unabandoned<Response> {
+        let tasks = route.as_ref().is_ok_and(|route| !route.only_waits).then_some(&self.tasks);
+        Unabandoned::new(self.answer(route, request), tasks)
+    }
+
+    async fn answer(&'static self, route: Result<&'static Route, ApiError>, request: Request) -> Response {
+        let (method, id) = (request.method().clone(), RequestId::of(request.headers()));
+        let in_flight = self.http_metrics.begin(&method);
+        let path = route.as_ref().map_or(UNKNOWN_PATH, |route| &route.path);
+        let reply = async {
+            let route = route?;
+            (route.handler)(Call::admit(self, route, &id, request).await?).await
+        };
+        let mut response = reply.await.into_response();
+        let status = response.status();
+        match response.extensions().get::<Failure>() {
+            Some(Failure(cause)) if status.is_server_error() => {
+                tracing::error!(request_id = %id, %method, path, status = status.as_u16(), "{}", cause.escape_debug());
+            }
+            // Asking for what does not exist yet is an ordinary look-up.
+            Some(Failure(cause)) if status != StatusCode::NOT_FOUND => {
+                tracing::info!(request_id = %id, %method, path, status = status.as_u16(), "{}", cause.escape_debug());
+            }
+            _ => tracing::debug!(request_id = %id, %method, path, status = status.as_u16(), "answered"),
+        }
+        response.headers_mut().insert(request_id::HEADER, id.header_value());
+        in_flight.finish(path, status);
+        response
+    }
+}

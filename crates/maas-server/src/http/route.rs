@@ -1,0 +1,154 @@
+//! A route is declared once, with who may call it and what it takes and gives. The router, the access check and the
+//! OpenAPI description all come from that.
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use futures_util::future::BoxFuture;
+use http::{Method, StatusCode};
+use maas_api::ApiVersion;
+use utoipa::ToSchema;
+
+use super::describe::{Content, Operation};
+use super::{Access, ApiError, Call, Reply};
+
+type Handler = Arc<dyn Fn(Call) -> BoxFuture<'static, Reply> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Route {
+    pub method: Method,
+    /// With at most one `{parameter}`.
+    pub path: String,
+    pub access: Access,
+    pub(super) version: ApiVersion,
+    pub(super) handler: Handler,
+    /// It changes nothing, and is dropped when its caller hangs up.
+    pub(super) only_waits: bool,
+    pub(super) operation: Operation,
+}
+
+impl Route {
+    pub fn new<F>(method: Method, path: &str, access: Access, handler: fn(Call) -> F, summary: &'static str) -> Self
+    where
+        F: Future<Output = Reply> + Send + 'static,
+    {
+        Self {
+            method,
+            path: path.to_owned(),
+            access,
+            version: ApiVersion::V2,
+            handler: Arc::new(move |call| Box::pin(handler(call))),
+            only_waits: false,
+            operation: Operation { summary, ..Operation::default() },
+        }
+    }
+
+    pub fn takes<T: ToSchema>(self) -> Self {
+        self.taking(Content::of::<T>())
+    }
+
+    pub fn takes_list<T: ToSchema>(self) -> Self {
+        self.taking(Content::list_of::<T>())
+    }
+
+    /// A body that is read as text, whatever its media type.
+    pub fn takes_text(self, media_type: &'static str, example: &'static str) -> Self {
+        self.taking(Content::text(media_type, Some(example)))
+    }
+
+    pub fn query(mut self, name: &'static str, description: &'static str) -> Self {
+        self.operation.query.push((name, description));
+        self
+    }
+
+    pub fn gives<T: ToSchema>(self, status: u16, description: &'static str) -> Self {
+        self.giving(status, description, Some(Content::of::<T>()))
+    }
+
+    pub fn gives_list<T: ToSchema>(self, status: u16, description: &'static str) -> Self {
+        self.giving(status, description, Some(Content::list_of::<T>()))
+    }
+
+    pub fn gives_text(self, description: &'static str) -> Self {
+        self.giving(200, description, Some(Content::text("text/plain", None)))
+    }
+
+    pub fn gives_nothing(self, status: u16, description: &'static str) -> Self {
+        self.giving(status, description, None)
+    }
+
+    pub fn only_waits(self) -> Self {
+        Self { only_waits: true, ..self }
+    }
+
+    pub(super) fn takes_body(&self) -> bool {
+        self.operation.body.is_some()
+    }
+
+    pub(super) fn parameter_in<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let place = self.path[..self.path.find('{')?].matches('/').count();
+        path.split('/').nth(place)
+    }
+
+    fn taking(mut self, content: Content) -> Self {
+        self.operation.body = Some(content);
+        self
+    }
+
+    fn giving(mut self, status: u16, description: &'static str, content: Option<Content>) -> Self {
+        self.operation.replies.push((status, description, content));
+        self
+    }
+
+    fn fits(&self, path: &str) -> bool {
+        let (mut own, mut given) =
+            (self.path.trim_end_matches('/').split('/'), path.strip_suffix('/').unwrap_or(path).split('/'));
+        let fits =
+            |own: &str, given: &str| own.eq_ignore_ascii_case(given) || (own.starts_with('{') && !given.is_empty());
+        own.all(|own| given.next().is_some_and(|given| fits(own, given))) && given.next().is_none()
+    }
+}
+
+/// The routes of one feature.
+pub struct Routes {
+    tag: &'static str,
+    pub all: Vec<Route>,
+}
+
+impl Routes {
+    pub fn tagged(tag: &'static str) -> Self {
+        Self { tag, all: Vec::new() }
+    }
+
+    /// With its path as it is.
+    pub fn at_root(mut self, mut route: Route) -> Self {
+        route.operation.tag = self.tag;
+        self.all.push(route);
+        self
+    }
+
+    pub fn v1(self, route: Route) -> Self {
+        self.at_root(Route { path: format!("/api/v1{}", route.path), version: ApiVersion::V1, ..route })
+    }
+
+    pub fn v2(self, route: Route) -> Self {
+        self.at_root(Route { path: format!("/api/v2{}", route.path), ..route })
+    }
+
+    pub fn both(self, route: Route) -> Self {
+        self.v1(route.clone()).v2(route)
+    }
+}
+
+/// Ignoring ASCII case and one trailing slash.
+pub(super) fn find<'a>(routes: &'a [Route], request: &Request) -> Result<&'a Route, ApiError> {
+    let fitting: Vec<_> = routes.iter().filter(|route| route.fits(request.uri().path())).collect();
+    if let Some(route) = fitting.iter().find(|route| route.method == request.method()) {
+        return Ok(route);
+    }
+    let methods: Vec<_> = fitting.iter().map(|route| route.method.as_str()).collect();
+    Err(match methods.is_empty() {
+        true => ApiError::plain(StatusCode::NOT_FOUND, "no such route; /swagger-ui/swagger.json lists them"),
+        false => ApiError::plain(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {}", methods.join(", "))),
+    })
+}

@@ -1,0 +1,100 @@
+//! The accounts and instances that are given at start-up, so that a fresh server needs no manual step.
+
+use maas_api::instances::{InstanceBody, KafkaInstance, RabbitInstance};
+use maas_api::read::{self, Node, UnknownKeys};
+use maas_control::Control;
+use maas_domain::account::{GLOBAL, NewAccount, Role};
+use maas_domain::instance::{Endpoint, Instance};
+use maas_domain::kafka::KafkaEndpoint;
+use maas_domain::rabbit::RabbitEndpoint;
+use maas_domain::{Refusal, Secret};
+use maas_runtime::settings::{SettingError, Settings};
+
+use crate::config::SecretFiles;
+
+pub struct Provided {
+    accounts: Vec<NewAccount>,
+    rabbit: Vec<Instance<RabbitEndpoint>>,
+    kafka: Vec<Instance<KafkaEndpoint>>,
+}
+
+impl Provided {
+    pub fn read(settings: &Settings, secrets: &SecretFiles) -> Result<Self, SettingError> {
+        let sources = Sources { settings, secrets };
+        let manager = sources.account("manager", "MAAS_ACCOUNT_MANAGER", "manager", &[Role::Manager])?;
+        let deployer = sources.account("deployer", "MAAS_DEPLOYER_CLIENT", "client", &[Role::Manager, Role::Agent])?;
+        Ok(Self {
+            accounts: manager.into_iter().chain(deployer).collect(),
+            rabbit: sources.instances::<RabbitInstance>()?,
+            kafka: sources.instances::<KafkaInstance>()?,
+        })
+    }
+
+    pub async fn register(self, control: &Control) -> maas_control::Result<()> {
+        for account in self.accounts {
+            control.provide_account(account).await?;
+        }
+        control.provide_instances(self.rabbit).await?;
+        control.provide_instances(self.kafka).await
+    }
+}
+
+struct Sources<'a> {
+    settings: &'a Settings,
+    secrets: &'a SecretFiles,
+}
+
+impl Sources<'_> {
+    /// Where it came from, and its value.
+    fn value(&self, file: &str, variable: &str) -> Result<Option<(String, String)>, SettingError> {
+        Ok(self.secrets.read(file)?.or_else(|| Some((variable.to_owned(), self.settings.text(variable)?))))
+    }
+
+    /// One without a password is skipped.
+    fn account(
+        &self,
+        file: &str,
+        prefix: &str,
+        name: &str,
+        roles: &[Role],
+    ) -> Result<Option<NewAccount>, SettingError> {
+        let read = |part: &str| {
+            self.value(&format!("maas-accounts/{file}-{part}"), &format!("{prefix}_{}", part.to_uppercase()))
+        };
+        let Some((source, password)) = read("password")? else { return Ok(None) };
+        let username = read("username")?.map_or(name.to_owned(), |(_, username)| username);
+        let account = NewAccount::new(username, Secret::new(password), roles.to_vec(), GLOBAL.into());
+        account
+            .map(Some)
+            .map_err(|refusal| SettingError::new(source, format_args!("gives no usable account: {refusal}")))
+    }
+
+    fn instances<B: InstanceBody>(&self) -> Result<Vec<Instance<B::Endpoint>>, SettingError> {
+        let slug = B::Endpoint::KIND.slug();
+        let mut instances = Vec::new();
+        for (file_suffix, variable_suffix) in [("", ""), ("-2", "_2")] {
+            let file = format!("maas-instance-registrations/maas-{slug}-instance-body{file_suffix}");
+            let variable = format!("MAAS_{}_INSTANCE_BODY{variable_suffix}", slug.to_uppercase());
+            if let Some((source, text)) = self.value(&file, &variable)?.filter(|(_, text)| !text.trim().is_empty()) {
+                let invalid = |refusal| {
+                    SettingError::new(source, format_args!("must be an instance or a list, as JSON: {refusal}"))
+                };
+                instances.extend(parse_instances::<B>(&text).map_err(invalid)?);
+            }
+        }
+        Ok(instances)
+    }
+}
+
+fn parse_instances<B: InstanceBody>(text: &str) -> Result<Vec<Instance<B::Endpoint>>, Refusal> {
+    let bodies = match read::json_tree(text.as_bytes())? {
+        Node::List(bodies) => bodies,
+        body => vec![body],
+    };
+    let parse = |body: &Node| {
+        let instance = body.decode::<B>(UnknownKeys::Ignore)?.parse(None)?;
+        // A random id would register the broker again at every start.
+        Refusal::require(&[("id", &instance.id)]).map(|()| instance)
+    };
+    bodies.iter().map(parse).collect()
+}

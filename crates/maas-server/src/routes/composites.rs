@@ -1,0 +1,65 @@
+//! Composites, and deleting a namespace.
+
+use axum::response::IntoResponse;
+use http::{Method, StatusCode};
+use maas_api::platform::{CompositeBody, NamespaceBody};
+use maas_domain::Refusal;
+
+use crate::http::{Access, Call, Reply, Route, Routes, json};
+
+pub fn routes() -> Routes {
+    const CURRENT: &str = "/api/composite/v1/structures";
+    const OLDER: &str = "/api/composite/v1/structure";
+    let access = Access::AGENT_OR_MANAGER;
+    let mut routes = Routes::tagged("namespaces").at_root(
+        Route::new(Method::GET, CURRENT, access, list, "List the composites")
+            .gives_list::<CompositeBody>(200, "Sorted by id."),
+    );
+    for (root, deletion) in [(CURRENT, "/delete"), (OLDER, "")] {
+        routes = routes
+            .at_root(
+                Route::new(Method::POST, root, access, put, "Create a composite, or replace its members")
+                    .takes::<CompositeBody>()
+                    .gives_nothing(204, "It holds at once."),
+            )
+            .at_root(
+                Route::new(Method::GET, &format!("{root}/{{id}}"), access, get, "Read a composite")
+                    .gives::<CompositeBody>(200, "Its members are sorted."),
+            )
+            .at_root(
+                Route::new(Method::DELETE, &format!("{root}/{{id}}{deletion}"), access, delete, "Dissolve a composite")
+                    .gives_nothing(204, "Its members keep their topics and vhosts."),
+            );
+    }
+    routes.both(
+        Route::new(Method::DELETE, "/namespace", Access::MANAGER, delete_namespace, "Delete all that a namespace has")
+            .takes::<NamespaceBody>()
+            .gives_nothing(200, "Its accounts and its blue/green domain stay."),
+    )
+}
+
+async fn list(call: Call) -> Reply {
+    json(call.op.registry.composites().map(|composite| CompositeBody::from(&**composite)).collect::<Vec<_>>())
+}
+
+async fn get(call: Call) -> Reply {
+    let id = &call.parameter;
+    let composite =
+        call.op.registry.composite(id).ok_or_else(|| Refusal::NotFound(format!("there is no composite '{id}'")))?;
+    json(CompositeBody::from(&**composite))
+}
+
+async fn put(call: Call) -> Reply {
+    call.control.put_composite(&call.op, call.json::<CompositeBody>()?.parse()?).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn delete(call: Call) -> Reply {
+    call.control.delete_composite(&call.op, &call.parameter).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn delete_namespace(call: Call) -> Reply {
+    call.control.delete_namespace(&call.op, &call.json::<NamespaceBody>()?.namespace).await?;
+    Ok(().into_response())
+}

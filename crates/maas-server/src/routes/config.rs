@@ -1,0 +1,121 @@
+//! Applying config documents: as a list, and as a deployer's aggregate.
+
+use http::{Method, StatusCode};
+use maas_api::config::{
+    Aggregate, AggregateEntry, AggregateFault, AggregateReply, Document, DocumentEntry, DocumentResult, FailureClass,
+    Variables, read_documents,
+};
+use maas_api::read::decode_text;
+use maas_control::Error;
+use maas_domain::account::Role;
+use maas_domain::{Refusal, check_length};
+
+use crate::http::{Access, Call, Reply, Route, Routes, json_as};
+
+const DOCUMENT: &str = "\
+apiVersion: nc.maas.kafka/v2
+kind: topic
+spec:
+  classifier: {name: orders, namespace: ${NAMESPACE}}
+";
+const AGGREGATE: &str = "\
+apiVersion: nc.maas.config/v2
+kind: config
+spec:
+  services:
+    - serviceName: cart
+      config: |
+        apiVersion: nc.maas.kafka/v2
+        kind: topic
+        spec: {classifier: {name: carts, namespace: ${NAMESPACE}}}
+";
+
+pub fn routes() -> Routes {
+    Routes::tagged("config")
+        .v1(Route::new(Method::POST, "/config", Access::AGENT, apply_list, "Apply YAML or JSON documents in order")
+            .takes_text("application/yaml", DOCUMENT)
+            .gives_list::<DocumentEntry>(200, "One entry for each document.")
+            .gives::<String>(400, "It cannot be parsed, and nothing was changed.")
+            .gives_list::<DocumentEntry>(500, "A document failed, and the others were applied."))
+        .v2(Route::new(
+            Method::POST,
+            "/config",
+            Access::to(&[Role::Agent]),
+            apply_aggregate,
+            "Apply the configs of an application's services",
+        )
+        .takes_text("application/yaml", AGGREGATE)
+        .gives::<AggregateReply>(200, "One entry for each document.")
+        .gives::<AggregateReply>(400, "It cannot be parsed, and nothing was changed.")
+        .gives::<AggregateReply>(500, "A document failed, and the others were applied."))
+}
+
+async fn apply_list(call: Call) -> Reply {
+    let variables = Variables::new(&call.op.registry, call.namespace()?);
+    let documents = match decode_text(&call.body).and_then(|text| read_documents(&text, variables)) {
+        Ok(documents) => documents,
+        Err(error) => return json_as(StatusCode::BAD_REQUEST, maas_api::shortened(&error.to_string())),
+    };
+    let entries = apply(&call, documents).await;
+    let has_failed = entries.iter().any(|entry| entry.result.error.is_some());
+    json_as(if has_failed { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK }, entries)
+}
+
+async fn apply_aggregate(mut call: Call) -> Reply {
+    let registry = call.op.registry.clone();
+    let from_header = call.op.caller.namespace.as_deref().map(|namespace| Variables::new(&registry, namespace));
+    let aggregate = match Aggregate::read(&decode_text(&call.body)?, from_header) {
+        Ok(aggregate) => aggregate,
+        Err(AggregateFault::Unusable(error)) => return Err(error.into()),
+        Err(AggregateFault::BadInput(error)) => {
+            return finish(Vec::new(), Some((FailureClass::BadInput, error.to_string())));
+        }
+    };
+    if let Some(namespace) = &aggregate.namespace {
+        check_length("spec.namespace", namespace)?;
+        call.op.caller.check_acts_in(&registry, namespace)?;
+        call.op.caller.namespace = Some(namespace.clone());
+    }
+    let documents = match aggregate.documents(Variables::new(&registry, call.namespace()?)) {
+        Ok(documents) => documents,
+        Err(error) => return finish(Vec::new(), Some((FailureClass::BadInput, error.to_string()))),
+    };
+    if let Some(base) = &aggregate.base_namespace {
+        match call.control.join_composite(&call.op, base).await {
+            Ok(()) => {}
+            Err(error @ Error::Refused(Refusal::Forbidden(_))) => return Err(error.into()),
+            Err(error) => return finish(Vec::new(), Some((FailureClass::BaseNamespace, error.to_string()))),
+        }
+    }
+
+    let (services, documents): (Vec<_>, Vec<_>) =
+        documents.into_iter().map(|each| (each.service, each.document)).unzip();
+    let applied = services.into_iter().zip(apply(&call, documents).await);
+    let mut entries: Vec<_> = applied.map(|(service, entry)| AggregateEntry::new(service, entry)).collect();
+    entries.extend(aggregate.empty_services().map(AggregateEntry::empty_service));
+    let failure =
+        entries.iter().find_map(AggregateEntry::error).map(|error| (FailureClass::Document, error.to_owned()));
+    finish(entries, failure)
+}
+
+async fn apply(call: &Call, documents: Vec<Document>) -> Vec<DocumentEntry> {
+    let declarations = documents.iter().map(|document| document.declaration.clone()).collect();
+    let outcomes = call.control.apply_all(&call.op, declarations).await;
+    let entries = documents.into_iter().zip(outcomes).map(|(document, outcome)| {
+        let result = DocumentResult::new(&document, outcome);
+        if let Some(error) = &result.error {
+            tracing::warn!(request_id = call.op.request_id, "{}", error.escape_debug());
+        }
+        DocumentEntry { request: document.echo, result }
+    });
+    entries.collect()
+}
+
+fn finish(entries: Vec<AggregateEntry>, failure: Option<(FailureClass, String)>) -> Reply {
+    let status = match &failure {
+        None => StatusCode::OK,
+        Some((class, _)) if class.is_callers_fault() => StatusCode::BAD_REQUEST,
+        Some(_) => StatusCode::INTERNAL_SERVER_ERROR,
+    };
+    json_as(status, AggregateReply::new(entries, failure))
+}

@@ -1,0 +1,158 @@
+//! What topics are made from: templates, lazy and tenant definitions, and tenants.
+
+use http::Method;
+use maas_api::kafka::{
+    DefinitionEcho, DefinitionRecord, NameBody, TemplateReply, TenantBody, TenantReply, TenantTopicsReply, TopicBody,
+    TopicReply, TopicShape, parse_tenants,
+};
+use maas_api::{ApiVersion, ClassifierBody};
+use maas_domain::Refusal;
+use maas_domain::kafka::{Definition, DefinitionKind};
+
+use super::created_if;
+use super::topics::{ON_TOPIC_EXISTS, merges};
+use crate::http::{Access, Call, Reply, Route, Routes, json, json_as};
+
+pub fn routes() -> Routes {
+    const LAZY: &str = "/kafka/lazy-topic";
+    const LAZY_DEFINITION: &str = "/kafka/lazy-topic/definition";
+    let list_lazy = |path| {
+        Route::new(
+            Method::GET,
+            path,
+            Access::AGENT,
+            |call| list(call, DefinitionKind::Lazy),
+            "List the lazy definitions",
+        )
+        .gives_list::<DefinitionRecord>(200, "Those of the request namespace.")
+    };
+    let undefine_lazy = |path| {
+        Route::new(Method::DELETE, path, Access::AGENT, delete_lazy, "Delete a lazy definition, and keep its topics")
+            .takes::<ClassifierBody>()
+            .gives::<serde_json::Value>(200, "The definition as it was stored, or an empty object.")
+    };
+    Routes::tagged("definitions")
+        .both(
+            Route::new(Method::GET, "/kafka/topic-templates", Access::AGENT, templates, "List the topic templates")
+                .gives_list::<TemplateReply>(200, "Those of the request namespace."),
+        )
+        .both(
+            Route::new(
+                Method::DELETE,
+                "/kafka/topic-template",
+                Access::AGENT,
+                delete_template,
+                "Delete an unused template",
+            )
+            .takes::<NameBody>()
+            .gives::<TemplateReply>(200, "As it was stored."),
+        )
+        .both(
+            Route::new(
+                Method::POST,
+                LAZY,
+                Access::AGENT,
+                get_or_create_lazy,
+                "Get or create a topic by its lazy definition",
+            )
+            .query(ON_TOPIC_EXISTS.0, ON_TOPIC_EXISTS.1)
+            .takes::<ClassifierBody>()
+            .gives::<TopicReply>(201, "Created or adopted.")
+            .gives::<TopicReply>(200, "It existed."),
+        )
+        .both(
+            Route::new(Method::POST, LAZY_DEFINITION, Access::AGENT, define_lazy, "Define a lazy topic")
+                .takes::<TopicBody>()
+                .gives::<DefinitionEcho>(201, "Defined.")
+                .gives::<DefinitionEcho>(200, "Defined anew."),
+        )
+        .both(undefine_lazy(LAZY_DEFINITION))
+        .both(undefine_lazy(LAZY))
+        .both(list_lazy("/kafka/lazy-topics/definitions"))
+        .both(list_lazy("/kafka/lazy-topics"))
+        .both(
+            Route::new(
+                Method::GET,
+                "/kafka/tenant-topics",
+                Access::AGENT,
+                |call| list(call, DefinitionKind::Tenant),
+                "List the tenant definitions",
+            )
+            .gives_list::<DefinitionRecord>(200, "Those of the request namespace."),
+        )
+        .v2(Route::new(
+            Method::DELETE,
+            "/kafka/tenant-topic",
+            Access::AGENT,
+            delete_for_tenants,
+            "Delete a tenant definition, and keep its topics",
+        )
+        .takes::<ClassifierBody>()
+        .gives::<DefinitionEcho>(200, "As it was defined."))
+        .both(
+            Route::new(
+                Method::POST,
+                "/synchronize-tenants",
+                Access::AGENT,
+                synchronize,
+                "Give new tenants their topics",
+            )
+            .takes_list::<TenantBody>()
+            .gives_list::<TenantTopicsReply>(200, "The tenants that were new."),
+        )
+        .both(
+            Route::new(Method::GET, "/tenants", Access::AGENT, tenants, "List the tenants")
+                .gives_list::<TenantReply>(200, "Those of the request namespace."),
+        )
+}
+
+async fn templates(call: Call) -> Reply {
+    json(call.op.registry.templates(call.namespace()?).map(|each| TemplateReply::from(&**each)).collect::<Vec<_>>())
+}
+
+async fn delete_template(call: Call) -> Reply {
+    let NameBody { name } = call.json()?;
+    let template = call.control.delete_template(&call.op, call.namespace()?, &name).await?;
+    json(TemplateReply::from(&*template.ok_or_else(|| Refusal::NotFound(format!("there is no template '{name}'")))?))
+}
+
+async fn get_or_create_lazy(call: Call) -> Reply {
+    let classifier = call.json::<ClassifierBody>()?.parse_in(call.namespace()?)?;
+    let topic = call.control.get_or_create_lazy_topic(&call.op, &classifier, merges(&call)).await?;
+    json_as(created_if(topic.is_new), TopicReply::new(&topic.value, TopicShape::Ensured(ApiVersion::V2)))
+}
+
+async fn define_lazy(call: Call) -> Reply {
+    let request = call.json::<TopicBody>()?.parse_definition(call.namespace()?)?;
+    let definition = call.control.define_lazy_topic(&call.op, request).await?;
+    json_as(created_if(definition.is_new), DefinitionEcho::from(&*definition.value))
+}
+
+async fn list(call: Call, kind: DefinitionKind) -> Reply {
+    let definitions = Definition::all_in(&call.op.registry, kind, call.namespace()?);
+    json(definitions.into_iter().map(|each| DefinitionRecord::from(&**each)).collect::<Vec<_>>())
+}
+
+async fn delete_lazy(call: Call) -> Reply {
+    let classifier = call.json::<ClassifierBody>()?.parse_in(call.namespace()?)?;
+    match call.control.delete_definition(&call.op, DefinitionKind::Lazy, &classifier).await? {
+        Some(definition) => json(DefinitionRecord::from(&*definition)),
+        None => json(serde_json::json!({})),
+    }
+}
+
+async fn delete_for_tenants(call: Call) -> Reply {
+    let classifier = call.json::<ClassifierBody>()?.parse()?;
+    let definition = call.control.delete_definition(&call.op, DefinitionKind::Tenant, &classifier).await?;
+    let unknown = || Refusal::NotFound(format!("no tenant topic is defined for {classifier}"));
+    json(DefinitionEcho::from(&*definition.ok_or_else(unknown)?))
+}
+
+async fn synchronize(call: Call) -> Reply {
+    let new = call.control.synchronize_tenants(&call.op, parse_tenants(call.namespace()?, call.json()?)?).await?;
+    json(new.iter().map(TenantTopicsReply::from).collect::<Vec<_>>())
+}
+
+async fn tenants(call: Call) -> Reply {
+    json(call.op.registry.tenants(call.namespace()?).map(|each| TenantReply::from(&**each)).collect::<Vec<_>>())
+}

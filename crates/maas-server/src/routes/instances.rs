@@ -1,0 +1,65 @@
+//! Broker instances: the same five routes for each kind.
+
+use http::Method;
+use maas_api::instances::{InstanceBody, InstanceId};
+use maas_control::Probe;
+use maas_domain::instance::Endpoint;
+
+use crate::http::{Access, Call, Reply, Route, Routes, json};
+
+pub fn routes<B: InstanceBody<Endpoint: Probe>>() -> Routes {
+    let one = format!("/{}/instance", B::Endpoint::KIND.slug());
+    Routes::tagged("instances")
+        .both(
+            Route::new(Method::GET, &format!("{one}s"), Access::MANAGER, list::<B>, "List the instances")
+                .gives_list::<B>(200, "With their credentials."),
+        )
+        .both(
+            Route::new(Method::POST, &one, Access::MANAGER, register::<B>, "Check and register an instance")
+                .takes::<B>()
+                .gives::<B>(200, "As it is stored. The first is always the default."),
+        )
+        .both(
+            Route::new(Method::PUT, &one, Access::MANAGER, update::<B>, "Check and replace an instance")
+                .takes::<B>()
+                .gives::<B>(200, "As it is stored."),
+        )
+        .both(
+            Route::new(
+                Method::PUT,
+                &format!("{one}/default"),
+                Access::MANAGER,
+                set_default::<B>,
+                "Make one the default",
+            )
+            .takes::<InstanceId>()
+            .gives::<B>(200, "As it is stored."),
+        )
+        .both(
+            Route::new(Method::DELETE, &one, Access::MANAGER, remove::<B>, "Remove an instance that nothing uses")
+                .takes::<InstanceId>()
+                .gives::<B>(200, "As it was stored."),
+        )
+}
+
+async fn list<B: InstanceBody>(call: Call) -> Reply {
+    json(B::Endpoint::instances(&call.op.registry).values().map(|instance| B::show(instance)).collect::<Vec<_>>())
+}
+
+async fn register<B: InstanceBody<Endpoint: Probe>>(call: Call) -> Reply {
+    let instance = call.json::<B>()?.parse(None)?;
+    json(B::show(&call.control.register_instance(&call.op, instance).await?))
+}
+
+async fn update<B: InstanceBody<Endpoint: Probe>>(call: Call) -> Reply {
+    let instance = call.json::<B>()?.parse(Some(&call.op.registry))?;
+    json(B::show(&call.control.update_instance(&call.op, instance).await?))
+}
+
+async fn set_default<B: InstanceBody<Endpoint: Probe>>(call: Call) -> Reply {
+    json(B::show(&call.control.set_default_instance(&call.op, &call.json::<InstanceId>()?.id).await?))
+}
+
+async fn remove<B: InstanceBody<Endpoint: Probe>>(call: Call) -> Reply {
+    json(B::show(&call.control.remove_instance(&call.op, &call.json::<InstanceId>()?.id).await?))
+}

@@ -1,0 +1,85 @@
+//! The two monitoring routes, in Prometheus text with the labels in a fixed order.
+
+use axum::response::IntoResponse;
+use http::Method;
+use http::header::CONTENT_TYPE;
+use maas_control::{RequestKey, Verdict};
+use maas_domain::access::Scope;
+use maas_domain::instance::BrokerKind;
+use maas_domain::outcome::{TopicView, VhostView};
+
+use crate::http::{Access, Call, Reply, Route, Routes};
+
+pub fn routes() -> Routes {
+    Routes::tagged("monitoring")
+        .v2(Route::new(
+            Method::GET,
+            "/monitoring/entity-distribution",
+            Access::MANAGER,
+            distribution,
+            "Which broker has each topic and vhost",
+        )
+        .gives_text("Prometheus text."))
+        .v2(Route::new(
+            Method::GET,
+            "/monitoring/entity-request-audit",
+            Access::OPEN,
+            audit,
+            "How often each microservice has asked",
+        )
+        .gives_text("Prometheus text, a few seconds behind."))
+}
+
+async fn distribution(call: Call) -> Reply {
+    let (registry, health) = (&call.op.registry, call.control.health());
+    let status = |kind, id: &str| match health.brokers.get(&(kind, id.to_owned())) {
+        Some(Verdict::Up) => "UP",
+        Some(Verdict::Problem(_)) => "PROBLEM",
+        Some(Verdict::Unknown) | None => "UNKNOWN",
+    };
+    let mut text = String::new();
+    for topic in registry.topics(&Scope::Everywhere).into_iter().filter(|topic| topic.served().is_some()) {
+        let TopicView { topic, instance } = TopicView::new(registry, topic.clone())?;
+        let labels = [
+            ("namespace", topic.classifier.namespace()),
+            ("broker_host", &serde_json::json!(instance.endpoint.addresses).to_string()),
+            ("topic", &topic.name),
+            ("broker_status", status(BrokerKind::Kafka, &instance.id)),
+        ];
+        text += &sample("maas_kafka", &labels, 1);
+    }
+    text.push('\n');
+    for vhost in registry.vhosts(&Scope::Everywhere) {
+        let Some(VhostView { classifier, home, instance }) = VhostView::new(registry, vhost) else { continue };
+        let labels = [
+            ("namespace", classifier.namespace()),
+            ("broker_host", &instance.endpoint.amqp_url),
+            ("microservice", ""),
+            ("vhost", &home.name),
+            ("broker_status", status(BrokerKind::Rabbit, &instance.id)),
+        ];
+        text += &sample("maas_rabbit", &labels, 1);
+    }
+    prometheus_text(text)
+}
+
+async fn audit(call: Call) -> Reply {
+    let counts = call.control.request_counts().await?;
+    let lines = counts.iter().map(|(RequestKey { broker, namespace, microservice, entity, instance }, count)| {
+        let noun = if *broker == BrokerKind::Kafka { "topic" } else { "vhost" };
+        let labels =
+            [("namespace", &**namespace), ("microservice", microservice), (noun, entity), ("instance", instance)];
+        sample(&format!("maas_{}_entity_requests", broker.slug()), &labels, *count)
+    });
+    prometheus_text(lines.collect())
+}
+
+fn sample(metric: &str, labels: &[(&str, &str)], value: i64) -> String {
+    let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    let labels: Vec<_> = labels.iter().map(|(name, text)| format!("{name}=\"{}\"", escaped(text))).collect();
+    format!("{metric}{{{}}} {value}\n", labels.join(", "))
+}
+
+fn prometheus_text(text: String) -> Reply {
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}

@@ -1,0 +1,57 @@
+//! The open routes that tell about the server itself.
+
+use axum::response::IntoResponse;
+use http::Method;
+use maas_api::platform::{ApiVersions, HealthPart, HealthReply};
+use maas_control::Verdict;
+use maas_domain::instance::BrokerKind;
+
+use crate::http::{Access, Call, Reply, Route, Routes, describe, json};
+
+pub fn routes() -> Routes {
+    Routes::tagged("service")
+        .at_root(Route::new(Method::GET, "/", Access::OPEN, index, "A fixed text").gives_text("Always the same."))
+        .at_root(
+            Route::new(Method::GET, "/health", Access::OPEN, health, "The last checks of the database and the brokers")
+                .gives::<HealthReply>(200, "Also when something has a problem."),
+        )
+        .at_root(
+            Route::new(Method::GET, "/api-version", Access::OPEN, versions, "The versions that clients negotiate with")
+                .gives::<ApiVersions>(200, "The versions."),
+        )
+        .at_root(
+            Route::new(Method::GET, "/prometheus", Access::OPEN, metrics, "Metrics").gives_text("Prometheus text."),
+        )
+        .at_root(
+            Route::new(Method::GET, "/swagger-ui/swagger.json", Access::OPEN, description, "This description")
+                .gives::<serde_json::Value>(200, "OpenAPI 3.1."),
+        )
+}
+
+async fn index(_: Call) -> Reply {
+    Ok("Nothing to see here".into_response())
+}
+
+async fn health(call: Call) -> Reply {
+    let health = call.control.health();
+    let part = |kind: BrokerKind| {
+        let checked = health.brokers.iter().filter(|((of, _), verdict)| *of == kind && **verdict != Verdict::Unknown);
+        let problems: Vec<_> =
+            checked.map(|((_, id), verdict)| verdict.problem().map(|cause| format!("{id}: {cause}"))).collect();
+        (!problems.is_empty()).then(|| HealthPart::new(problems.into_iter().flatten()))
+    };
+    let postgres = HealthPart::new(health.postgres.problem().map(str::to_owned));
+    json(HealthReply::new(postgres, part(BrokerKind::Kafka), part(BrokerKind::Rabbit)))
+}
+
+async fn versions(_: Call) -> Reply {
+    json(ApiVersions::current())
+}
+
+async fn metrics(call: Call) -> Reply {
+    Ok(maas_runtime::metrics::render(&call.app.metrics))
+}
+
+async fn description(call: Call) -> Reply {
+    json(describe(&call.app.routes))
+}

@@ -1,0 +1,114 @@
+//! Kafka topics.
+
+use std::time::Duration;
+
+use axum::response::IntoResponse;
+use http::header::{CACHE_CONTROL, EXPIRES, PRAGMA};
+use http::{Method, StatusCode};
+use maas_api::ClassifierBody;
+use maas_api::kafka::{DeletionReply, TopicBody, TopicCriteria, TopicReply, TopicShape};
+use maas_api::read::{self, UnknownKeys};
+use maas_domain::Refusal;
+use maas_runtime::settings::parse_duration;
+
+use super::created_if;
+use crate::http::{Access, Call, Reply, Route, Routes, json, json_as};
+
+const LONGEST_WATCH: Duration = Duration::from_secs(120);
+const MAX_WATCHED: usize = 1000;
+pub(super) const ON_TOPIC_EXISTS: (&str, &str) =
+    ("onTopicExists", "`merge` adopts a topic that the broker has already.");
+
+pub fn routes() -> Routes {
+    Routes::tagged("topics")
+        .both(
+            Route::new(Method::POST, "/kafka/topic", Access::AGENT, get_or_create, "Get, create or update a topic")
+                .query(ON_TOPIC_EXISTS.0, ON_TOPIC_EXISTS.1)
+                .takes::<TopicBody>()
+                .gives::<TopicReply>(201, "Created or adopted.")
+                .gives::<TopicReply>(200, "It existed."),
+        )
+        .both(
+            Route::new(Method::POST, "/kafka/topic/get-by-classifier", Access::AGENT, find, "Look a topic up")
+                .takes::<ClassifierBody>()
+                .gives::<TopicReply>(200, "Found.")
+                .gives_nothing(404, "Not registered."),
+        )
+        .both(
+            Route::new(Method::POST, "/kafka/topic/search", Access::AGENT, search, "Find topics by criteria")
+                .takes::<TopicCriteria>()
+                .gives_list::<TopicReply>(200, "Those within the caller's reach."),
+        )
+        .both(
+            Route::new(Method::DELETE, "/kafka/topic", Access::AGENT, delete, "Delete topics by criteria")
+                .takes::<TopicCriteria>()
+                .gives::<DeletionReply>(200, "All that matched are gone.")
+                .gives::<DeletionReply>(500, "Some could not be deleted."),
+        )
+        .v2(Route::new(
+            Method::POST,
+            "/kafka/topic/watch-create",
+            Access::AGENT,
+            watch,
+            "Wait until one of these topics exists",
+        )
+        .only_waits()
+        .query("timeout", "Such as `60s`; 120 s by default and at most.")
+        .takes_list::<ClassifierBody>()
+        .gives_list::<TopicReply>(200, "Those that exist, or none at the timeout."))
+}
+
+pub(super) fn merges(call: &Call) -> bool {
+    call.query(ON_TOPIC_EXISTS.0).is_some_and(|value| value == "merge")
+}
+
+async fn get_or_create(call: Call) -> Reply {
+    let request = call.json::<TopicBody>()?.parse_request(merges(&call))?;
+    let topic = call.control.get_or_create_topic(&call.op, request).await?;
+    json_as(created_if(topic.is_new), TopicReply::new(&topic.value, TopicShape::Ensured(call.version)))
+}
+
+async fn find(call: Call) -> Reply {
+    match call.control.find_topic(&call.op, &call.json::<ClassifierBody>()?.parse()?)? {
+        Some(topic) => json(TopicReply::new(&topic, TopicShape::Found(call.version))),
+        None => Ok(StatusCode::NOT_FOUND.into_response()),
+    }
+}
+
+async fn search(call: Call) -> Reply {
+    let topics = call.control.search_topics(&call.op, &call.json::<TopicCriteria>()?.into())?;
+    json(TopicReply::all(&topics, TopicShape::Found(call.version)))
+}
+
+async fn delete(call: Call) -> Reply {
+    let criteria: TopicCriteria = call.json()?;
+    let keep_on_broker = criteria.leave_real_topic_intact;
+    let deletion = call.control.delete_topics(&call.op, &criteria.into(), keep_on_broker).await?;
+    let status = if deletion.failed.is_empty() { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };
+    json_as(status, DeletionReply::from(&deletion))
+}
+
+async fn watch(call: Call) -> Reply {
+    let patience = match call.query("timeout").filter(|text| !text.is_empty()) {
+        Some(text) => parse_duration(&text)
+            .ok_or_else(|| Refusal::Invalid(format!("timeout is '{text}'; write it with a unit, like 60s")))?,
+        None => LONGEST_WATCH,
+    };
+    let sent = read::json_tree(&call.body)?;
+    let watched: Vec<ClassifierBody> = sent.decode(UnknownKeys::Ignore)?;
+    if watched.len() > MAX_WATCHED {
+        return Err(Refusal::Invalid(format!("one watch may name {MAX_WATCHED} topics at most")).into());
+    }
+    let watched = watched.into_iter().map(ClassifierBody::parse).collect::<Result<Vec<_>, _>>()?;
+    let found = call.control.watch_topics(call.op, &watched, patience.min(LONGEST_WATCH)).await?;
+
+    // Clients pair a topic with their callback by the whole classifier that they sent, extra keys included.
+    let sent = sent.to_json();
+    let topics = found.iter().map(|(place, topic)| {
+        let mut reply = serde_json::json!(TopicReply::new(topic, TopicShape::Found(call.version)));
+        reply["classifier"] = sent[place].clone();
+        reply
+    });
+    let no_cache = [(CACHE_CONTROL, "no-cache, no-store, must-revalidate"), (PRAGMA, "no-cache"), (EXPIRES, "0")];
+    Ok((no_cache, json(topics.collect::<Vec<_>>())?).into_response())
+}

@@ -1,0 +1,92 @@
+//! RabbitMQ vhosts.
+
+use axum::response::IntoResponse;
+use http::{Method, StatusCode};
+use maas_api::ClassifierBody;
+use maas_api::rabbit::{Connection, Registration, VhostBody, VhostForm, VhostReply};
+
+use super::created_if;
+use crate::http::{Access, Call, Reply, Route, Routes, json, json_as};
+
+const EXTENDED: (&str, &str) = ("extended", "`true` adds the URL of the management API.");
+
+pub fn routes() -> Routes {
+    Routes::tagged("vhosts")
+        .both(
+            Route::new(
+                Method::POST,
+                "/rabbit/vhost",
+                Access::AGENT,
+                get_or_create,
+                "Get or create a vhost with its user",
+            )
+            .query(EXTENDED.0, EXTENDED.1)
+            .takes::<VhostBody>()
+            .gives::<Connection>(201, "Created or moved.")
+            .gives::<Connection>(200, "It existed."),
+        )
+        .both(
+            Route::new(
+                Method::POST,
+                "/rabbit/vhost/get-by-classifier",
+                Access::AGENT,
+                find,
+                "Look a vhost up, with its contents",
+            )
+            .query(EXTENDED.0, EXTENDED.1)
+            .takes::<ClassifierBody>()
+            .gives::<VhostReply>(200, "Found."),
+        )
+        .both(
+            Route::new(
+                Method::DELETE,
+                "/rabbit/vhost",
+                Access::AGENT,
+                delete,
+                "Delete vhosts with their users and messages",
+            )
+            .takes::<VhostForm>()
+            .gives_nothing(204, "All that matched are gone."),
+        )
+        .v2(Route::new(Method::POST, "/rabbit/vhost/search", Access::AGENT, search, "Find vhosts")
+            .takes::<VhostForm>()
+            .gives_list::<Registration>(200, "Those within the caller's reach, with their passwords."))
+        .v2(Route::new(
+            Method::POST,
+            "/rabbit/password-rotation",
+            Access::AGENT,
+            rotate,
+            "Give vhosts' users new passwords",
+        )
+        .takes::<VhostForm>()
+        .gives_list::<Registration>(200, "Without the passwords. Open connections survive."))
+}
+
+fn is_extended(call: &Call) -> bool {
+    call.query(EXTENDED.0).is_some_and(|value| ["true", "1", "t", "T", "TRUE", "True"].contains(&&*value))
+}
+
+async fn get_or_create(call: Call) -> Reply {
+    let vhost = call.control.get_or_create_vhost(&call.op, call.json::<VhostBody>()?.parse()?).await?;
+    json_as(created_if(vhost.is_new), Connection::new(&vhost.value, is_extended(&call)))
+}
+
+async fn find(call: Call) -> Reply {
+    let (vhost, entities) = call.control.find_vhost(&call.op, &call.json::<ClassifierBody>()?.parse()?).await?;
+    json(VhostReply::found(&vhost, entities, is_extended(&call)))
+}
+
+async fn delete(call: Call) -> Reply {
+    call.control.delete_vhosts(&call.op, &call.json::<VhostForm>()?.into()).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn search(call: Call) -> Reply {
+    let vhosts = call.control.search_vhosts(&call.op, &call.json::<VhostForm>()?.into());
+    json(vhosts.iter().map(Registration::new).collect::<Vec<_>>())
+}
+
+async fn rotate(call: Call) -> Reply {
+    let vhosts = call.control.rotate_vhost_passwords(&call.op, &call.json::<VhostForm>()?.into()).await?;
+    json(vhosts.iter().map(Registration::without_password).collect::<Vec<_>>())
+}
