@@ -9,7 +9,7 @@ mod report;
 mod service;
 mod up;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -134,9 +134,12 @@ fn status(folder: Folder) -> Result<()> {
     print(&report::next_steps(&installation))
 }
 
-/// Unlike `print!`, does not panic when the reader has left.
+/// Unlike `print!`, accepts a reader that has left, as `head` does.
 fn print(text: &str) -> Result<()> {
-    std::io::stdout().write_all(text.as_bytes()).context("cannot write to standard output")
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
 }
 
 fn runtime() -> Result<tokio::runtime::Runtime> {

@@ -29,11 +29,12 @@ pub fn parts(installation: &Installation) -> String {
 pub fn next_steps(installation: &Installation) -> String {
     let Installation { folder, manager, .. } = installation;
     let (agent, server) = (installation.url(Part::Agent), installation.url(Part::Server));
-    let as_microservice = format!(r#"curl -sS -H "Authorization: Bearer $({})""#, folder.command_line("token"));
-    let as_manager = format!(r#"curl -sS -u "{}:$(cat {})""#, manager.username, quoted(&manager.password_file));
+    let as_microservice = format!(r#"curl -sS -w '\n' -H "Authorization: Bearer $({})""#, folder.command_line("token"));
+    let as_manager = format!(r#"curl -sS -w '\n' -u "{}:$(cat {})""#, manager.username, quoted(&manager.password_file));
     format!(
         r#"
 Passwords are in {secrets}, and logs in {dir}/*/log.
+To stop everything and keep the data: {down}
 
 # As a microservice, get or create a topic:
 {as_microservice} \
@@ -46,9 +47,6 @@ Passwords are in {secrets}, and logs in {dir}/*/log.
 # As the manager, list the Kafka clusters:
 {as_manager} \
   {server}/api/v2/kafka/instances
-
-# Stop everything and keep the data:
-{down}
 "#,
         secrets = folder.secrets().display(),
         dir = folder.path().display(),
