@@ -1,0 +1,15 @@
+//! Seeded properties of the rules, each held against an independent model or an invariant.
+
+mod deciding;
+mod designators;
+mod fixtures;
+mod indexes;
+mod lazy;
+mod naming;
+mod planner;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
