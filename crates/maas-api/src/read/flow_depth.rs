@@ -3,7 +3,7 @@
 //! Whether a bracket is real depends on indentation, quotes and comments before it, which only a parser knows. So
 //! every bracket is taken as the possible start of a flow collection, and read on from there by the simple rules that
 //! hold inside one. Readings that reach the same state merge, keeping the deepest. A closing bracket in quotes or in a
-//! comment therefore never hides an open one, and a stray opening one adds only one level.
+//! comment therefore never hides an open one, and the reading from a stray one ends where the parser would fail.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -17,11 +17,13 @@ enum State {
     DoubleQuoted,
     Escaped,
     Comment,
+    /// After a closing quote or bracket, where no other value may begin.
+    Ended,
 }
 
-use State::{Comment, DoubleQuoted, Escaped, Plain, SingleQuoted, Tag, TokenStart, Word};
+use State::{Comment, DoubleQuoted, Ended, Escaped, Plain, SingleQuoted, Tag, TokenStart, Word};
 
-const STATES: [State; 8] = [TokenStart, Plain, Word, Tag, SingleQuoted, DoubleQuoted, Escaped, Comment];
+const STATES: [State; 9] = [TokenStart, Plain, Word, Tag, SingleQuoted, DoubleQuoted, Escaped, Comment, Ended];
 
 pub(super) fn exceeds(text: &str, limit: usize) -> bool {
     // For each state, the depth of the deepest reading in it; 0 for none.
@@ -36,7 +38,7 @@ pub(super) fn exceeds(text: &str, limit: usize) -> bool {
         }
         for (state, depth) in STATES.into_iter().zip(depths).filter(|(_, depth)| *depth > 0) {
             match (state, c) {
-                (SingleQuoted, '\'') | (DoubleQuoted, '"') => reach(TokenStart, depth),
+                (SingleQuoted, '\'') | (DoubleQuoted, '"') => reach(Ended, depth),
                 (DoubleQuoted, '\\') => reach(Escaped, depth),
                 (DoubleQuoted | Escaped, _) => reach(DoubleQuoted, depth),
                 (Comment, c) if is_break(c) => reach(TokenStart, depth),
@@ -44,12 +46,15 @@ pub(super) fn exceeds(text: &str, limit: usize) -> bool {
                 (Tag, c) if is_blank(c) => reach(TokenStart, depth),
                 (Tag, ',') => [Tag, TokenStart].into_iter().for_each(|state| reach(state, depth)),
                 (Tag, _) => reach(Tag, depth),
+                (Plain | Ended, '[' | '{') => {}
                 (_, '[' | '{') => reach(TokenStart, depth + 1),
-                (_, ']' | '}') => reach(TokenStart, depth - 1),
-                (_, ',') | (TokenStart, '?' | ':') => reach(TokenStart, depth),
-                (TokenStart, '\'') => reach(SingleQuoted, depth),
+                (_, ']' | '}') => reach(Ended, depth - 1),
+                (_, ',') | (TokenStart | Ended, '?' | ':') => reach(TokenStart, depth),
+                (TokenStart | Ended, '\'') => reach(SingleQuoted, depth),
                 (TokenStart, '"') => reach(DoubleQuoted, depth),
-                (TokenStart, '#') => reach(Comment, depth),
+                (TokenStart | Ended, '#') => reach(Comment, depth),
+                (Ended, c) if is_blank(c) || c == '\u{feff}' => reach(Ended, depth),
+                (Ended, _) => {}
                 (TokenStart, '!') => reach(Tag, depth),
                 (TokenStart, '&' | '*' | '-' | '.' | '%' | '\u{feff}') => {
                     [Word, TokenStart].into_iter().for_each(|state| reach(state, depth));
@@ -72,7 +77,7 @@ pub(super) fn exceeds(text: &str, limit: usize) -> bool {
     false
 }
 
-fn is_break(c: char) -> bool {
+pub(super) fn is_break(c: char) -> bool {
     matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 

@@ -18,6 +18,8 @@ use serde::de::DeserializeOwned;
 pub const MAX_BODY_BYTES: usize = 4 << 20;
 pub const MAX_DEPTH: usize = 128;
 pub const MAX_DOCUMENTS: usize = 10_000;
+/// The most that the values of one text may weigh: see [`Source::weight`].
+pub const MAX_WEIGHT: usize = 2 * MAX_BODY_BYTES;
 
 /// What is wrong with a body, and where. It never quotes a value that could be a secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -10,11 +10,15 @@ use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqA
 use serde_json::Number;
 
 use super::node::{Entry, Node};
-use super::{MAX_BODY_BYTES, MAX_DEPTH, MAX_DOCUMENTS, ReadError, flow_depth};
+use super::{MAX_DEPTH, MAX_DOCUMENTS, MAX_WEIGHT, ReadError, flow_depth};
 
 const BOM: char = '\u{feff}';
 /// What a value counts for besides its text, so that many small ones are bounded too.
 const NODE_BYTES: usize = 8;
+/// Numbers of up to so many digits cost no more than any other value.
+const FREE_DIGITS: usize = 64;
+/// `serde_json` takes a map that begins with such a key for JSON in a string, also when it loads a stored record.
+const RESERVED_KEYS: &str = "$serde_json::private::";
 
 /// UTF-8, or UTF-16 behind its byte-order mark.
 pub fn decode_text(body: &[u8]) -> Result<Cow<'_, str>, ReadError> {
@@ -61,6 +65,11 @@ impl Source {
         Ok(Self { documents, line_ends: text.match_indices('\n').map(|(at, _)| at).collect() })
     }
 
+    /// A measure of the memory that the documents take: the bytes of their text, and a few for each key and value.
+    pub fn weight(&self) -> usize {
+        self.documents.iter().map(weight).sum()
+    }
+
     /// Names the document, counted from 0, and the line.
     pub fn locate(&self, document: usize, error: ReadError) -> ReadError {
         let offset = error.offset.or_else(|| self.documents.get(document)?.offset());
@@ -70,8 +79,18 @@ impl Source {
     }
 }
 
+fn weight(node: &Node) -> usize {
+    let contents = match node {
+        Node::Null | Node::Bool(_) | Node::Number(_) => 0,
+        Node::Text(text) => text.len(),
+        Node::List(items) => items.iter().map(weight).sum(),
+        Node::Map(entries) => entries.iter().map(|entry| NODE_BYTES + entry.key.len() + weight(&entry.value)).sum(),
+    };
+    NODE_BYTES + contents
+}
+
 pub(super) fn json(text: &str, refuses_repeats: bool) -> serde_json::Result<Node> {
-    let context = Context { text, is_yaml: false, refuses_repeats, budget: Cell::new(2 * MAX_BODY_BYTES) };
+    let context = Context { text, is_yaml: false, refuses_repeats, number_cost: 0, budget: Cell::new(MAX_WEIGHT) };
     let mut parser = serde_json::Deserializer::from_str(text);
     // The builder has a limit of its own, with a better message.
     parser.disable_recursion_limit();
@@ -84,7 +103,12 @@ fn yaml(text: &str) -> Result<Vec<Node>, ReadError> {
     if flow_depth::exceeds(text, 2 * MAX_DEPTH) {
         return Err(ReadError::new(too_deep()));
     }
-    let context = Context { text, is_yaml: true, refuses_repeats: true, budget: Cell::new(2 * MAX_BODY_BYTES) };
+    // Nor does the builder see it copy a directive's prefix, of any length, into every tag.
+    if text.split(flow_depth::is_break).any(|line| line.starts_with("%TAG")) {
+        return Err(ReadError::new("YAML tags are not supported; remove the %TAG directive"));
+    }
+    let number_cost = most_digits(text).saturating_sub(FREE_DIGITS);
+    let context = Context { text, is_yaml: true, refuses_repeats: true, number_cost, budget: Cell::new(MAX_WEIGHT) };
     let mut roots = Vec::new();
     for document in serde_yaml::Deserializer::from_str(text) {
         let root = Builder { context: &context, depth: 0 }.deserialize(document);
@@ -95,6 +119,12 @@ fn yaml(text: &str) -> Result<Vec<Node>, ReadError> {
         }
     }
     Ok(roots)
+}
+
+/// An upper bound on the digits in a row of any number, which may be written in quotes, with escapes, behind a tag.
+fn most_digits(text: &str) -> usize {
+    let runs = text.split(|c: char| !(c.is_ascii_digit() || c.is_whitespace() || "\\xuU".contains(c)));
+    runs.map(|run| run.bytes().filter(u8::is_ascii_digit).count()).max().unwrap_or_default()
 }
 
 fn yaml_error(text: &str, error: &serde_yaml::Error) -> ReadError {
@@ -115,6 +145,8 @@ struct Context<'de> {
     text: &'de str,
     is_yaml: bool,
     refuses_repeats: bool,
+    /// The parser reads a number again for each alias of it, and does not tell how long it was.
+    number_cost: usize,
     budget: Cell<usize>,
 }
 
@@ -126,7 +158,11 @@ impl Context<'_> {
 
     /// Whether this is a YAML scalar without quotes or a string tag.
     fn is_plain(&self, slice: &str) -> bool {
-        let before = self.offset(slice).and_then(|offset| self.text.get(..offset));
+        self.is_plain_at(self.offset(slice))
+    }
+
+    fn is_plain_at(&self, offset: Option<usize>) -> bool {
+        let before = offset.and_then(|offset| self.text.get(..offset));
         self.is_yaml && before.is_some_and(|before| !before.ends_with(['"', '\'']) && !before.ends_with("!!str "))
     }
 
@@ -134,7 +170,15 @@ impl Context<'_> {
         if text.contains('\0') {
             return Err(E::custom("text cannot hold the character NUL"));
         }
-        let left = self.budget.get().checked_sub(NODE_BYTES + text.len());
+        self.charge(NODE_BYTES + text.len())
+    }
+
+    fn number<E: de::Error>(&self, number: Number) -> Result<Node, E> {
+        self.charge(self.number_cost).map(|()| Node::Number(number))
+    }
+
+    fn charge<E: de::Error>(&self, cost: usize) -> Result<(), E> {
+        let left = self.budget.get().checked_sub(cost);
         left.map(|left| self.budget.set(left))
             .ok_or_else(|| E::custom("there are too many values, with aliases expanded; split the request"))
     }
@@ -180,16 +224,16 @@ impl<'de> Visitor<'de> for Builder<'_, 'de> {
         Ok(Node::Bool(flag))
     }
 
-    fn visit_i64<E>(self, number: i64) -> Result<Node, E> {
-        Ok(Node::Number(number.into()))
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Node, E> {
+        self.context.number(number.into())
     }
 
-    fn visit_u64<E>(self, number: u64) -> Result<Node, E> {
-        Ok(Node::Number(number.into()))
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Node, E> {
+        self.context.number(number.into())
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Node, E> {
-        Number::from_f64(number).map(Node::Number).ok_or_else(|| E::custom("a number must be finite"))
+        self.context.number(Number::from_f64(number).ok_or_else(|| E::custom("a number must be finite"))?)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
@@ -214,9 +258,10 @@ impl<'de> Visitor<'de> for Builder<'_, 'de> {
         let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
         while let Some(mut entry) = map.next_key_seed(KeyReader { context: self.context, seen: &mut keys })? {
             entry.value = map.next_value_seed(inner)?;
+            let is_merge = entry.key == "<<" && self.context.is_plain_at(entry.offset);
             match entry.value {
-                Node::List(maps) if self.context.is_yaml && entry.key == "<<" => merged.extend(maps),
-                map if self.context.is_yaml && entry.key == "<<" => merged.push(map),
+                Node::List(maps) if is_merge => merged.extend(maps),
+                map if is_merge => merged.push(map),
                 _ => entries.push(entry),
             }
         }
@@ -251,7 +296,11 @@ impl Visitor<'_> for KeyReader<'_, '_> {
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<Entry, E> {
         self.context.spend(key)?;
-        if self.context.refuses_repeats && key != "<<" && !self.seen.insert(key.to_owned()) {
+        if key.starts_with(RESERVED_KEYS) {
+            return Err(E::custom(format_args!("a key cannot begin with `{RESERVED_KEYS}`; rename it")));
+        }
+        let is_merge = key == "<<" && self.context.is_plain(key);
+        if self.context.refuses_repeats && !is_merge && !self.seen.insert(key.to_owned()) {
             return Err(E::custom(format_args!("key `{key}` is given twice (is a `---` missing between documents?)")));
         }
         Ok(Entry { key: key.to_owned(), offset: self.context.offset(key), field: Cell::new(None), value: Node::Null })
