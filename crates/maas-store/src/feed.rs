@@ -57,10 +57,16 @@ impl Feed {
         let (mut connection, head) = within(patience, self.check()).await?;
         let update = if self.position == Some(head) {
             Update::Unchanged
-        } else if let Some(changes) = self.fetch(&mut connection, self.position).await? {
-            changes
+        } else if let Some(since) = self.position
+            && let (changes, Some(reached)) = self.fetch(&mut connection, Some(since)).await?
+        {
+            self.position = Some(reached);
+            Update::Changed(changes)
         } else {
-            self.fetch(&mut connection, None).await?.unwrap_or(Update::Unchanged)
+            let (records, reached) = self.fetch(&mut connection, None).await?;
+            // The log may have been emptied. The records are at least as new as the head that was read before them.
+            self.position = reached.or(Some(head));
+            Update::Replaced(records)
         };
         self.connection = Some(connection);
         Ok(update)
@@ -79,12 +85,12 @@ impl Feed {
         Ok((fresh, position))
     }
 
-    /// One statement, and so one snapshot. `None` if the log does not continue from `since`.
+    /// One statement, and so one snapshot. No position is reached if the log does not continue from `since`.
     async fn fetch(
-        &mut self,
+        &self,
         connection: &mut PgConnection,
         since: Option<Position>,
-    ) -> Result<Option<Update>, StoreError> {
+    ) -> Result<(Vec<Change>, Option<Position>), StoreError> {
         let mut rows = sqlx::query!(
             r#"SELECT 0 AS "part!", revision AS "revision!", token, NULL::bytea AS id, removed AS "text!",
                       NULL::bytea AS sealed, NULL::bytea AS defaults
@@ -111,10 +117,10 @@ impl Feed {
                     if previous.is_some() {
                         changes.extend(serde_json::from_str::<Vec<Key>>(&row.text)?.into_iter().map(Change::Remove));
                     } else if since.is_some_and(|since| since != position) {
-                        return Ok(None);
+                        return Ok((Vec::new(), None));
                     }
                 }
-                (None, None) => return Ok(None),
+                (None, None) if since.is_some() => break,
                 (None, _) if row.part == 1 => {
                     let shared = codec.share_defaults(&id, &row.text)?;
                     defaults.insert(id, shared);
@@ -125,10 +131,6 @@ impl Feed {
                 }
             }
         }
-        if reached.is_none() {
-            return Ok(None);
-        }
-        self.position = reached;
-        Ok(Some(if since.is_some() { Update::Changed(changes) } else { Update::Replaced(changes) }))
+        Ok((changes, reached))
     }
 }

@@ -1,0 +1,123 @@
+//! A replica that follows the feed holds what a new one would load.
+
+use std::time::Duration;
+
+use maas_domain::{Change, Registry};
+use maas_store::{Feed, Store, Update};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use crate::fixtures::{removal, tenant, tenant_presented_as};
+use crate::scratch::{Scratch, commit, contents, load};
+
+struct Replica {
+    feed: Feed,
+    registry: Registry,
+}
+
+impl Replica {
+    async fn start(store: &Store) -> Self {
+        let mut replica = Self { feed: store.feed(), registry: Registry::default() };
+        assert_eq!(replica.poll().await, "replaced");
+        replica
+    }
+
+    async fn poll(&mut self) -> &'static str {
+        let (kind, registry) = match self.feed.poll().await.unwrap() {
+            Update::Unchanged => return "unchanged",
+            Update::Changed(changes) => ("changed", self.registry.with(&changes)),
+            Update::Replaced(records) => ("replaced", Registry::default().with(&records)),
+        };
+        self.registry = registry;
+        kind
+    }
+
+    /// Polls until nothing changes, which must be after one update of that kind.
+    async fn expect(&mut self, kind: &str, records: &[Change]) {
+        assert_eq!([self.poll().await, self.poll().await], [kind, "unchanged"]);
+        assert_eq!(contents(&self.registry), records);
+    }
+}
+
+#[tokio::test]
+async fn any_run_of_writes_and_removals_is_followed() {
+    let database = Scratch::new().await;
+    let store = database.store().await;
+    let (mut replica, mut model) = (Replica::start(&store).await, Registry::default());
+    let mut random = StdRng::seed_from_u64(1);
+
+    for round in 0..20 {
+        for version in 0..random.random_range(1..4) {
+            let changes = [(); 2].map(|()| {
+                let record = tenant_presented_as(&random.random_range(0..3).to_string(), [round, version].into());
+                if random.random_bool(0.4) { removal(&record) } else { record }
+            });
+            commit(&store, &changes).await.unwrap();
+            model = model.with(&changes);
+        }
+        replica.expect("changed", &contents(&model)).await;
+    }
+    assert_eq!(load(&store).await, contents(&model));
+}
+
+#[tokio::test]
+async fn only_a_replica_that_trimming_has_passed_reloads() {
+    let database = Scratch::new().await;
+    let store = database.store().await;
+    commit(&store, &[tenant("a")]).await.unwrap();
+    let mut behind = Replica::start(&store).await;
+    commit(&store, &[removal(&tenant("a")), tenant("b")]).await.unwrap();
+    let mut current = Replica::start(&store).await;
+
+    store.trim(Duration::ZERO, Duration::ZERO).await.unwrap();
+    commit(&store, &[tenant("c")]).await.unwrap();
+
+    behind.expect("replaced", &[tenant("b"), tenant("c")]).await;
+    current.expect("changed", &[tenant("b"), tenant("c")]).await;
+}
+
+#[tokio::test]
+async fn a_restored_backup_is_reloaded_whatever_revision_it_has_reached() {
+    let database = Scratch::new().await;
+    let store = database.store().await;
+    commit(&store, &[tenant("lost")]).await.unwrap();
+    let mut replicas = [Replica::start(&store).await, Replica::start(&store).await, Replica::start(&store).await];
+    let to_revision_0 = "DELETE FROM records; DELETE FROM changes WHERE revision > 0;
+        UPDATE head SET (revision, token) = (SELECT revision, token FROM changes)";
+    database.execute(to_revision_0).await;
+
+    let mut records = Vec::new();
+    for (replica, next) in replicas.iter_mut().zip(["a", "b", "c"]) {
+        replica.expect("replaced", &records).await;
+        commit(&store, &[tenant(next)]).await.unwrap();
+        records.push(tenant(next));
+    }
+}
+
+#[tokio::test]
+async fn the_records_are_loaded_even_if_the_log_was_emptied() {
+    let database = Scratch::new().await;
+    let store = database.store().await;
+    commit(&store, &[tenant("a")]).await.unwrap();
+    database.execute("DELETE FROM changes").await;
+
+    let mut replica = Replica::start(&store).await;
+    assert_eq!(contents(&replica.registry), [tenant("a")]);
+
+    commit(&store, &[removal(&tenant("a")), tenant("b")]).await.unwrap();
+    replica.expect("replaced", &[tenant("b")]).await;
+}
+
+#[tokio::test]
+async fn a_lost_connection_is_no_outage() {
+    let database = Scratch::new().await;
+    let store = database.store().await;
+    let mut replica = Replica::start(&store).await;
+    commit(&store, &[tenant("a")]).await.unwrap();
+
+    let cut = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    database.execute(cut).await;
+
+    replica.expect("changed", &[tenant("a")]).await;
+}

@@ -1,0 +1,59 @@
+//! The only place where these tests build records, mostly from their stored form.
+
+use std::sync::Arc;
+
+use maas_domain::kafka::{BrokerTopic, Topic};
+use maas_domain::rabbit::{Kind, Named, Vhost};
+use maas_domain::{Change, Classifier, Provenance};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+pub const PASSWORD: &str = "a-password-to-hide";
+
+fn stored<T: DeserializeOwned>(form: Value) -> T {
+    serde_json::from_value(form).unwrap()
+}
+
+fn classifier(name: &str) -> Classifier {
+    Classifier::new(name.into(), "shop".into(), String::new()).unwrap()
+}
+
+pub fn removal(record: &Change) -> Change {
+    Change::Remove(record.key())
+}
+
+/// The one that topics are on.
+pub fn instance() -> Change {
+    let credentials = json!({"admin": [
+        {"kind": "plain", "username": "ops", "password": PASSWORD, "client_key": "", "client_cert": ""},
+    ]});
+    let endpoint = json!({"addresses": {}, "protocol": "PLAINTEXT", "credentials": credentials});
+    Change::Put(stored(json!({"kafka_instance": {"id": "east", "default": true, "endpoint": endpoint}})))
+}
+
+pub fn topic(id: u128, classified_as: &str, name: &str) -> Change {
+    let mut topic: Topic = stored(json!({
+        "id": Uuid::from_u128(id), "classifier": classifier(classified_as), "instance": "east", "name": name,
+        "name_template": "", "external": false, "created": Provenance::default(),
+        "applied": {"settings": {"assignment": {"0": [1]}}},
+    }));
+    let defaults = Arc::new([("cleanup.policy".into(), "delete".into())].into());
+    topic.observed = Some(BrokerTopic { replicas: vec![vec![1]], overrides: [].into(), defaults });
+    topic.into()
+}
+
+pub fn tenant(id: &str) -> Change {
+    tenant_presented_as(id, Value::Null)
+}
+
+pub fn tenant_presented_as(id: &str, presentation: Value) -> Change {
+    maas_domain::tenant::Tenant { namespace: "shop".into(), id: id.into(), presentation }.into()
+}
+
+/// It has no home, and so needs no instance.
+pub fn vhost_with_queue(arguments: &Value) -> Change {
+    let mut vhost = Vhost::new(classifier("bus"), Provenance::default());
+    vhost.declared.declare(Named::parse(Kind::Queue, json!({"name": "q", "arguments": arguments})).unwrap());
+    vhost.into()
+}

@@ -1,0 +1,8 @@
+//! The store on a real PostgreSQL, with a scratch database for each test.
+
+mod commits;
+mod feed;
+mod fixtures;
+mod leases;
+mod scratch;
+mod storage;
