@@ -5,6 +5,7 @@
 //! Invariant: no rules and no I/O. Requests become domain types here, and outcomes become replies.
 
 pub mod accounts;
+pub mod bluegreen;
 mod classifier;
 pub mod config;
 pub mod designator;

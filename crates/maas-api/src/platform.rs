@@ -116,10 +116,3 @@ impl From<&Composite> for CompositeBody {
         Self { id: composite.id.clone(), namespaces: composite.members.iter().cloned().collect(), modify_index: None }
     }
 }
-
-/// `v2` for `2` or `v2`.
-pub fn parse_version(text: &str) -> Option<String> {
-    let digits = text.strip_prefix('v').unwrap_or(text);
-    let is_version = (1..=32).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
-    is_version.then(|| format!("v{digits}"))
-}

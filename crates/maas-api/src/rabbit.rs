@@ -1,5 +1,6 @@
 //! Vhosts on the wire.
 
+use maas_domain::bluegreen::VersionedEntities;
 use maas_domain::outcome::{Entities, VhostReport, VhostView};
 use maas_domain::rabbit::{Binding, Body, Command, Form, Kind, Named, VhostDocument, VhostRequest};
 use maas_domain::{Classifier, Refusal};
@@ -164,7 +165,7 @@ impl<'a> VhostReply<'a> {
             match command {
                 Command::Delete(Named { kind: Kind::Exchange, body, .. }) => deletions.exchanges.push(body),
                 Command::Delete(Named { kind: Kind::Queue, body, .. }) => deletions.queues.push(body),
-                Command::Delete(Named { kind: Kind::Policy, body, .. }) => deletions.policies.push(body),
+                Command::Delete(Named { body, .. }) => deletions.policies.push(body),
                 Command::Unbind(binding) => deletions.bindings.push(binding.body),
                 Command::Declare(_) | Command::Bind(_) => {}
             }
@@ -210,6 +211,19 @@ pub(crate) struct DeletionsSpec {
 }
 
 impl VhostSpec {
+    /// The plain part, and the versioned one.
+    pub(crate) fn parse_versioned(mut self) -> Result<(VhostDocument, VersionedEntities), Refusal> {
+        let EntitiesSpec { exchanges, queues, bindings } = std::mem::take(&mut self.versioned_entities);
+        let named = [(Kind::Exchange, exchanges), (Kind::Queue, queues)].into_iter();
+        let named =
+            named.flat_map(|(kind, elements)| elements.into_iter().map(move |element| Named::parse(kind, element)));
+        let entities = VersionedEntities {
+            named: named.collect::<Result<_, _>>()?,
+            bindings: bindings.into_iter().map(Binding::parse).collect::<Result<_, _>>()?,
+        };
+        Ok((self.parse()?, entities))
+    }
+
     /// Every element is checked before the first is carried out.
     pub(crate) fn parse(self) -> Result<VhostDocument, Refusal> {
         let Self { classifier, instance_id, entities, policies, deletions, .. } = self;

@@ -53,6 +53,14 @@ impl Control {
                 let (vhost, report) = self.declare_vhost(op, document).await?;
                 Applied::Vhost(vhost, report)
             }
+            Declaration::VersionedVhost(..) => {
+                return Err(Refusal::Invalid(
+                    "a vhost of nc.maas.rabbit/v2 belongs to a named service of a /api/v2/config aggregate; \
+                     elsewhere, use nc.maas.rabbit/v1"
+                        .into(),
+                )
+                .into());
+            }
             Declaration::DeleteTopic { classifier, keep_on_broker } => {
                 self.check_may_delete(op, &classifier)?;
                 let topic = op.registry.topic(&classifier);

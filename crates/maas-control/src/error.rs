@@ -42,6 +42,11 @@ impl From<prometheus::Error> for Error {
 }
 
 impl Error {
+    /// For a broker's refusal of something that the caller did not write.
+    pub(crate) fn not_the_callers(self) -> Self {
+        if let Self::Refused(Refusal::Invalid(cause)) = self { Self::Broker(cause) } else { self }
+    }
+
     pub(crate) fn kafka(topic: &maas_domain::kafka::Topic, error: KafkaError) -> Self {
         let subject = format!("topic '{}' on instance '{}'", topic.name, topic.instance);
         match error {

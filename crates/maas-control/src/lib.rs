@@ -5,8 +5,12 @@
 //! Invariant: it knows no HTTP. Look-ups read the registry in memory. Every change decides under a lease, commits its
 //! intent, and only then touches a broker; [`reconciler`] runs the same code for intents that were left unfinished.
 
+// The compiler follows the nested futures of a use case down to the AMQP client to prove them `Send`.
+#![recursion_limit = "256"]
+
 mod accounts;
 mod audit;
+mod bluegreen;
 mod brokers;
 mod composites;
 mod definitions;
@@ -31,6 +35,7 @@ mod watchers;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use bluegreen::RolloutOutcome;
 pub use brokers::Probe;
 pub use error::Error;
 pub use health::{Health, Verdict};

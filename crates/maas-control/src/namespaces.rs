@@ -27,7 +27,11 @@ impl Control {
                     let goes = match record {
                         // The other side of a domain may still have topics that follow it.
                         Record::Template(template) => template.linked_topics(&registry).is_empty(),
-                        Record::Definition(_) | Record::Designator(_) | Record::Tenant(_) | Record::Parked(_) => true,
+                        Record::Definition(_)
+                        | Record::Designator(_)
+                        | Record::Tenant(_)
+                        | Record::Release(_)
+                        | Record::Parked(_) => true,
                         _ => false,
                     };
                     if goes {

@@ -23,6 +23,10 @@ enum Job {
     /// Those of one instance.
     Topics(String),
     Vhost(Classifier),
+    /// A rollout or status change, by namespace.
+    Release(String),
+    /// A domain's operation, by origin.
+    Domain(String),
     /// The resources of a namespace whose template has appeared.
     Parked(String),
 }
@@ -61,6 +65,10 @@ async fn pass(control: &Arc<Control>, attempts: &Attempts) -> Result<()> {
         Record::Vhost(vhost) => {
             Some((Job::Vhost(vhost.classifier.clone()), LeaseScope::Vhost(vhost.classifier.clone())))
         }
+        Record::Release(release) => {
+            Some((Job::Release(release.namespace.clone()), control.namespace_scope(&release.namespace)))
+        }
+        Record::Domain(domain) => Some((Job::Domain(domain.origin.clone()), control.namespace_scope(&domain.origin))),
         _ => None,
     });
     let ready = registry.all_parked().filter(|parked| parked.is_ready(&registry)).map(|parked| {
@@ -99,7 +107,9 @@ async fn attempt_job(control: Arc<Control>, attempts: Attempts, job: Job, scopes
             });
             control.finish_topics(&op, &classifiers.collect::<Vec<_>>()).await
         }
-        Job::Vhost(classifier) => control.finish_vhost(&op, classifier).await,
+        Job::Vhost(classifier) => control.reshape_vhost(&op, classifier.clone()).await,
+        Job::Release(namespace) => control.finish_release(&op, namespace).await,
+        Job::Domain(origin) => control.finish_domain(&op, origin).await,
         Job::Parked(namespace) => control.retry_parked(&op, namespace).await,
     };
     let mut attempts = attempts.lock();

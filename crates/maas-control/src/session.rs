@@ -77,7 +77,17 @@ impl Control {
 
 impl Session<'_> {
     /// Drops `work` where it stands, and so stops its broker calls, if the lease cannot be renewed.
-    pub(crate) async fn run<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(crate) fn run<T>(&self, work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+        // Sessions nest, and unboxed their futures would add up on the stack.
+        self.run_boxed(Box::pin(work))
+    }
+
+    /// Takes further scopes, for a commit that writes records of this session's too.
+    pub(crate) async fn begin_also(&self, scopes: &[LeaseScope]) -> Result<Session<'_>> {
+        self.control.begin(self.op, scopes).await
+    }
+
+    async fn run_boxed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let result = tokio::select! {
             result = work => result,
             lost = self.keep_alive() => return Err(lost.into()),

@@ -1,6 +1,7 @@
 //! What a config document or custom resource asks for, once it has been read.
 
 use crate::Classifier;
+use crate::bluegreen::VersionedEntities;
 use crate::designator::Designator;
 use crate::kafka::{DefinitionKind, Settings, TopicRequest};
 use crate::rabbit::VhostDocument;
@@ -16,6 +17,8 @@ pub enum Declaration {
     Definition(DefinitionKind, TopicRequest),
     Designator(Designator),
     Vhost(VhostDocument),
+    /// Applied only as part of a [`crate::bluegreen::Rollout`].
+    VersionedVhost(VhostDocument, VersionedEntities),
     DeleteTopic {
         classifier: Classifier,
         keep_on_broker: bool,

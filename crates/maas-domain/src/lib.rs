@@ -8,11 +8,11 @@
 
 pub mod access;
 pub mod account;
+pub mod bluegreen;
 mod classifier;
 pub mod composite;
 mod declaration;
 pub mod designator;
-pub mod domain;
 mod glob;
 pub mod instance;
 pub mod kafka;

@@ -9,9 +9,9 @@ use uuid::Uuid;
 
 use crate::Classifier;
 use crate::account::Account;
+use crate::bluegreen::{Domain, Release};
 use crate::composite::Composite;
 use crate::designator::Designator;
-use crate::domain::Domain;
 use crate::instance::{BrokerKind, Instance};
 use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
 use crate::parked::{Parked, ResourceName};
@@ -32,6 +32,7 @@ pub enum Record {
     Tenant(Arc<Tenant>),
     Composite(Arc<Composite>),
     Domain(Arc<Domain>),
+    Release(Arc<Release>),
     Parked(Arc<Parked>),
 }
 
@@ -50,6 +51,7 @@ pub enum Key {
     Tenant(String, String),
     Composite(String),
     Domain(String),
+    Release(String),
     Parked(ResourceName),
 }
 
@@ -91,6 +93,7 @@ impl Record {
             Self::Tenant(tenant) => Key::Tenant(tenant.namespace.clone(), tenant.id.clone()),
             Self::Composite(composite) => Key::Composite(composite.id.clone()),
             Self::Domain(domain) => Key::Domain(domain.origin.clone()),
+            Self::Release(release) => Key::Release(release.namespace.clone()),
             Self::Parked(parked) => Key::Parked(parked.resource.clone()),
         }
     }
@@ -98,6 +101,17 @@ impl Record {
     /// Such a record is stored encrypted.
     pub fn holds_secrets(&self) -> bool {
         matches!(self, Self::Account(_) | Self::KafkaInstance(_) | Self::RabbitInstance(_) | Self::Vhost(_))
+    }
+
+    /// Whether it has work that a broker may not have seen yet.
+    pub fn is_unsettled(&self) -> bool {
+        match self {
+            Self::Topic(topic) => topic.pending.is_some(),
+            Self::Vhost(vhost) => vhost.pending.is_some() || vhost.is_reshaping,
+            Self::Domain(domain) => domain.pending.is_some(),
+            Self::Release(release) => release.pending.is_some(),
+            _ => false,
+        }
     }
 
     pub fn claims(&self) -> Vec<Claim> {
@@ -146,6 +160,7 @@ impl Record {
             Self::Tenant(tenant) => (Some(&tenant.namespace), &tenant.id),
             Self::Composite(composite) => (Some(&composite.id), &composite.id),
             Self::Domain(domain) => (Some(&domain.origin), &domain.origin),
+            Self::Release(release) => (Some(&release.namespace), &release.namespace),
             Self::Parked(parked) => (Some(&parked.resource.namespace), &parked.resource.name),
         }
     }
@@ -173,6 +188,7 @@ impl Key {
             Self::Tenant(..) => "tenant",
             Self::Composite(_) => "composite",
             Self::Domain(_) => "domain",
+            Self::Release(_) => "bg-status",
             Self::Parked(_) => "parked-resource",
         }
     }
@@ -203,4 +219,4 @@ macro_rules! put_from {
     )*};
 }
 
-put_from!(Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Parked);
+put_from!(Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked);

@@ -8,9 +8,9 @@ use imbl::{HashMap, OrdMap, OrdSet};
 
 use crate::access::Scope;
 use crate::account::Account;
+use crate::bluegreen::{Domain, Release};
 use crate::composite::Composite;
 use crate::designator::Designator;
-use crate::domain::Domain;
 use crate::instance::{BrokerKind, Instances};
 use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
 use crate::parked::{Parked, ResourceName};
@@ -21,7 +21,6 @@ use crate::{Change, Classifier, Key, Record};
 #[derive(Clone, Default)]
 pub struct Registry {
     records: OrdMap<Key, Record>,
-    /// Topics and vhosts with an intent that has not been carried out.
     unsettled: OrdSet<Key>,
     accounts: HashMap<String, Arc<Account>>,
     pub(crate) kafka_instances: Instances<KafkaEndpoint>,
@@ -70,11 +69,7 @@ impl Registry {
         }
         if let Change::Put(record) = change {
             self.index(&record, true);
-            if match &record {
-                Record::Topic(topic) => topic.pending.is_some(),
-                Record::Vhost(vhost) => vhost.pending.is_some(),
-                _ => false,
-            } {
+            if record.is_unsettled() {
                 self.unsettled.insert(key.clone());
             }
             self.records.insert(key, record);
@@ -215,6 +210,14 @@ impl Registry {
 
     pub fn domain_of(&self, member: &str) -> Option<&Arc<Domain>> {
         self.domains.get(member)
+    }
+
+    pub fn domains(&self) -> impl Iterator<Item = &Arc<Domain>> {
+        from!(self, Domain, Key::Domain(String::new()))
+    }
+
+    pub fn release(&self, namespace: &str) -> Option<&Arc<Release>> {
+        get!(self, Release, Key::Release(namespace.to_owned()))
     }
 
     /// The origin of the namespace's blue/green domain, or else the namespace itself.

@@ -35,10 +35,18 @@ impl<'a> VhostApi<'a> {
             }))
         };
         let bindings = listed(self.as_owner(&["bindings", &self.home.name]));
-        let (exchanges, queues, policies, bindings) =
-            tokio::try_join!(named(Kind::Exchange), named(Kind::Queue), named(Kind::Policy), bindings)?;
+        let (exchanges, queues, policies, shovels, bindings) = tokio::try_join!(
+            named(Kind::Exchange),
+            named(Kind::Queue),
+            named(Kind::Policy),
+            named(Kind::Shovel),
+            bindings
+        )?;
         let bindings = bindings.into_iter().filter_map(Binding::listed).map(|binding| (binding.route(), binding));
-        Ok(Listing { named: exchanges.chain(queues).chain(policies).collect(), bindings: bindings.collect() })
+        Ok(Listing {
+            named: exchanges.chain(queues).chain(policies).chain(shovels).collect(),
+            bindings: bindings.collect(),
+        })
     }
 
     pub async fn get(self, kind: Kind, name: &str) -> Result<Option<Body>, RabbitError> {
@@ -46,7 +54,11 @@ impl<'a> VhostApi<'a> {
     }
 
     pub async fn put(self, entity: &Named) -> Result<(), RabbitError> {
-        self.about(entity.kind, Some(&entity.name)).put(&entity.body).await
+        let put = self.about(entity.kind, Some(&entity.name)).put(&entity.body).await;
+        // A refusal of a shovel may quote its URIs.
+        let uris = ["src-uri", "dest-uri"].map(|key| entity.body.get("value")?.get(key)?.as_str());
+        let passwords = uris.into_iter().flatten().filter_map(|uri| uri.split_once('@')?.0.rsplit(':').next());
+        put.map_err(|error| passwords.fold(error, RabbitError::hiding))
     }
 
     /// Whether it was there.
@@ -72,11 +84,12 @@ impl<'a> VhostApi<'a> {
     }
 
     pub(crate) fn about(self, kind: Kind, name: Option<&str>) -> Call<'a> {
-        let path = |collection| [collection, self.home.name.as_str()].into_iter().chain(name).collect::<Vec<_>>();
+        let path = |collection: &[&'static str]| [collection, &[self.home.name.as_str()], name.as_slice()].concat();
         match kind {
-            Kind::Exchange => self.as_owner(&path("exchanges")),
-            Kind::Queue => self.as_owner(&path("queues")),
-            Kind::Policy => self.broker.as_admin(&path("policies")),
+            Kind::Exchange => self.as_owner(&path(&["exchanges"])),
+            Kind::Queue => self.as_owner(&path(&["queues"])),
+            Kind::Policy => self.broker.as_admin(&path(&["policies"])),
+            Kind::Shovel => self.broker.as_admin(&path(&["parameters", "shovel"])),
         }
     }
 

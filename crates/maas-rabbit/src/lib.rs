@@ -7,7 +7,7 @@
 mod access;
 mod client;
 mod contents;
-mod emptiness;
+mod messages;
 
 pub use access::Access;
 pub use client::{Broker, RabbitError};

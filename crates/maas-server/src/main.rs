@@ -2,6 +2,9 @@
 //!
 //! Invariant: no SQL and no broker calls here, and no body or credential ever reaches the log.
 
+// The compiler follows the nested futures of a use case down to the AMQP client to prove them `Send`.
+#![recursion_limit = "256"]
+
 mod config;
 mod http;
 mod provided;
@@ -23,6 +26,9 @@ use crate::http::App;
 
 /// After the requests in flight, so that the process is gone within the 30 s that Kubernetes allows.
 const LAST_WORK: Duration = Duration::from_secs(5);
+
+/// An unoptimised build needs more than the default. Only the pages in use take memory.
+const STACK_BYTES: usize = 16 << 20;
 
 const SETTINGS_HELP: &str = "\
 Settings are environment variables, or keys of an application.yaml. The main ones:
@@ -85,7 +91,7 @@ fn print_description() -> Result<(), StartError> {
 }
 
 fn serve_until_stopped() -> Result<(), StartError> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
     let outcome = runtime.block_on(run());
     // A broker client that is stuck must not keep the process alive.
     runtime.shutdown_background();

@@ -19,12 +19,12 @@ pub const LEASE_TERM: Duration = Duration::from_secs(10);
 pub enum LeaseScope {
     Accounts,
     Instances(BrokerKind),
-    /// Composites and blue/green domains.
-    Links,
     /// The parked resources of a namespace.
     Parked(String),
-    /// Templates, definitions, tenants and designators.
+    /// Templates, definitions, tenants, designators and blue/green operations.
     Namespace(String),
+    /// Who belongs to which composite and domain.
+    Links,
     Topic(Classifier),
     Vhost(Classifier),
 }

@@ -1,12 +1,12 @@
 //! The aggregated request of a deployer: the configs of all services of one application.
 
+use maas_domain::bluegreen::Version;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::Kind;
 use super::{Document, Variables, read_documents};
 use crate::given;
-use crate::platform::parse_version;
 use crate::read::{MAX_DOCUMENTS, ReadError, Source, UnknownKeys};
 
 const API_VERSION: &str = "nc.maas.config/v2";
@@ -45,7 +45,7 @@ struct Service {
 }
 
 pub struct Aggregate {
-    pub version: Option<String>,
+    pub version: Option<Version>,
     /// It becomes the request namespace.
     pub namespace: Option<String>,
     pub base_namespace: Option<String>,
@@ -57,6 +57,13 @@ pub struct ServiceDocument {
     /// Empty for `shared`.
     pub service: String,
     pub document: Document,
+}
+
+impl ServiceDocument {
+    /// Those run last, as one rollout.
+    pub fn is_versioned_vhost(&self) -> bool {
+        self.document.kind == Some(Kind::VersionedVhost)
+    }
 }
 
 impl Aggregate {
@@ -82,7 +89,7 @@ impl Aggregate {
             other => Some(other.to_string()),
         };
         let version = version.map(|text| {
-            parse_version(&text)
+            Version::parse(&text)
                 .ok_or_else(|| ReadError::new(format_args!("spec.version is '{text}'; write it like v2")))
         });
         let namespace = match header {

@@ -168,8 +168,8 @@ fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declared), ReadEr
             Ok(Declaration::Template { namespace, settings: spec.settings()?, name: spec.name })
         }),
         Kind::Vhost => with_spec(node, true, |spec: VhostSpec, _| spec.parse().map(Declaration::Vhost)),
-        Kind::VersionedVhost => with_spec(node, true, |_: VhostSpec, _| {
-            Err(Refusal::Invalid(format!("{RABBIT_V2} vhosts belong to a named service of a /api/v2/config aggregate")))
+        Kind::VersionedVhost => with_spec(node, true, |spec: VhostSpec, _| {
+            spec.parse_versioned().map(|(plain, entities)| Declaration::VersionedVhost(plain, entities))
         }),
         Kind::Designator(broker) => {
             with_spec(node, false, |spec: DesignatorBody, _| Ok(Declaration::Designator(spec.parse(broker))))

@@ -101,18 +101,21 @@ impl AggregateEntry {
 pub enum FailureClass {
     BadInput,
     Document,
+    /// The versioned vhosts failed as a whole, or broke a rule.
+    Rollout,
     BaseNamespace,
 }
 
 impl FailureClass {
-    pub fn is_callers_fault(self) -> bool {
-        self == Self::BadInput
+    pub fn is_bad_request(self) -> bool {
+        matches!(self, Self::BadInput | Self::Rollout)
     }
 
     fn text(self) -> &'static str {
         match self {
             Self::BadInput => "bad input, check correctness of your YAML",
             Self::Document => "server error for internal config of microservice",
+            Self::Rollout => "server error for aggregate rabbit config",
             Self::BaseNamespace => "error during insert/update base namespace",
         }
     }

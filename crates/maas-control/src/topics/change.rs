@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{Decision, Intent, Topic, TopicRequest, plan_topic};
 use maas_domain::outcome::{Ensured, TopicView};
-use maas_domain::{Change, Classifier, Provenance, Refusal, Registry};
+use maas_domain::{Change, Classifier, Key, Provenance, Refusal, Registry};
 use maas_kafka::KafkaError;
 use maas_store::StoreError;
 use uuid::Uuid;
@@ -23,6 +24,8 @@ const ATTEMPTS: usize = 3;
 #[derive(Clone, Debug)]
 pub(crate) enum Wish {
     Request(TopicRequest),
+    /// As a request, on the instance that it names whatever a designator says.
+    Copy(TopicRequest),
     /// Brings a topic in line with the template that it is linked to.
     Follow(Arc<Topic>),
 }
@@ -50,7 +53,7 @@ impl Batch {
 impl Wish {
     fn classifier(&self) -> &Classifier {
         match self {
-            Self::Request(request) => &request.classifier,
+            Self::Request(request) | Self::Copy(request) => &request.classifier,
             Self::Follow(topic) => &topic.classifier,
         }
     }
@@ -58,6 +61,11 @@ impl Wish {
     fn decide(&self, registry: &Registry, created: &Provenance) -> Result<Decision, Refusal> {
         match self {
             Self::Request(request) => request.decide(registry, Uuid::new_v4(), created),
+            Self::Copy(request) => {
+                let designator =
+                    Key::Designator(BrokerKind::Kafka, registry.origin_of(self.classifier().namespace()).into());
+                request.decide(&registry.with([&Change::Remove(designator)]), Uuid::new_v4(), created)
+            }
             Self::Follow(topic) => Ok(Decision::following(
                 registry,
                 registry.topic_by_id(topic.id).ok_or_else(|| {
@@ -144,7 +152,7 @@ impl Session<'_> {
 
         let works = join_all(decisions.into_iter().map(|decided| async {
             let (wish, decision) = decided?;
-            let request = if let Wish::Request(request) = wish { Some(request) } else { None };
+            let request = if let Wish::Request(request) | Wish::Copy(request) = wish { Some(request) } else { None };
             let is_new = decision.before.is_none() || request.is_some_and(|request| request.external);
             Ok((self.prepare(registry, decision, request).await?, is_new))
         }))

@@ -43,8 +43,9 @@ impl Session<'_> {
             report: VhostReport::default(),
         };
         let outcome = run.all().await;
-        let (vhost, report) = (run.vhost.settled(), run.report);
+        let (mut vhost, report) = (run.vhost, run.report);
         if is_stored && !matches!(outcome, Err(Halt::Unknown(_))) {
+            vhost = self.concluded(vhost);
             self.store_vhost(&vhost, outcome.is_err().then_some(Action::Withdraw)).await?;
         }
         outcome.map(|()| (vhost, report))
@@ -64,12 +65,15 @@ struct Run<'a> {
 impl Run<'_> {
     async fn all(&mut self) -> Result<(), Halt> {
         self.session.restore_access(self.home).await?;
+        if self.vhost.suspends_exports() {
+            self.session.reshape_export(&self.vhost.classifier).await?;
+        }
         if self.run_while(Command::is_deletion).await? && !self.rest.is_empty() {
             self.save_cursor().await?;
         }
         let declared = self.run_while(|command| matches!(command, Command::Declare(_))).await;
         // What the vhost has lost, and the bindings that were waiting for one of their ends.
-        match self.session.restore_contents(&self.vhost.declared, self.home).await {
+        match self.session.restore_declared(&self.vhost.declared, self.home).await {
             Err(Halt::Refused(error)) => tracing::warn!("{error}"),
             Err(unknown) if declared.is_ok() => return Err(unknown),
             _ => {}
@@ -134,7 +138,7 @@ impl Run<'_> {
         match entity.kind {
             Kind::Exchange => self.report.declared.exchanges.push(shown),
             Kind::Queue => self.report.declared.queues.push(shown),
-            Kind::Policy => self.report.policies.push(shown),
+            Kind::Policy | Kind::Shovel => self.report.policies.push(shown),
         }
         Ok(())
     }

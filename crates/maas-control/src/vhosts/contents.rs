@@ -1,73 +1,118 @@
-//! Bringing the broker to what a vhost's record says. Creation, moves, documents and recovery all end here.
+//! Bringing the broker to what a vhost's record says. Creation, moves, documents, blue/green and recovery all end here.
 
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use maas_domain::Record;
-use maas_domain::rabbit::{Home, Step, Topology, Vhost, plan_vhost};
+use maas_domain::rabbit::{Blueprint, Home, Kind, Step, Topology, Vhost, plan_vhost};
+use maas_domain::{Record, Refusal};
 use maas_rabbit::{RabbitError, VhostApi};
 use maas_store::Action;
 
-use super::halt;
+use super::commands::put_or_replace;
+use super::{broker_fault, describe, halt};
 use crate::Result;
 use crate::error::Halt;
 use crate::session::{Edit, Session};
 
 const CALLS_AT_ONCE: usize = 8;
+/// A shovel that has just been deleted gives its unacknowledged messages back a moment later.
+const HAND_OVER_ROUNDS: usize = 3;
 
 impl Session<'_> {
-    pub(super) async fn recover_vhost(&self, vhost: &Vhost, home: &Home) -> Result<()> {
+    pub(super) async fn recover_vhost(&self, vhost: Vhost, home: &Home) -> Result<()> {
         let mut edit = Edit::new(&self.registry);
-        if self.restore(vhost, home).await? {
+        if self.restore(&vhost, home).await? {
             edit.event(Action::Repair, Record::Vhost(Arc::new(vhost.clone())));
         }
-        self.commit(edit).await
+        self.commit(edit).await?;
+        self.reshape(vhost).await.map(drop)
     }
 
     /// Returns whether anything was missing.
     pub(super) async fn restore(&self, vhost: &Vhost, home: &Home) -> Result<bool, Halt> {
         let opened = self.restore_access(home).await?;
-        Ok(self.restore_contents(&vhost.declared, home).await? || opened)
+        Ok(self.restore_declared(&vhost.declared, home).await? || opened)
     }
 
     /// The vhost, its user and the user's permissions.
     pub(super) async fn restore_access(&self, home: &Home) -> Result<bool, Halt> {
         let broker = self.rabbit(home)?;
         // What cannot be observed is unknown, even if the broker denies it: an earlier attempt may have made it.
-        let seen =
-            broker.observe_access(home).await.map_err(|error| super::broker_fault(home, "looking for it", error))?;
+        let seen = broker.observe_access(home).await.map_err(|error| broker_fault(home, "looking for it", error))?;
         broker.grant_access(home, seen).await.map_err(|error| halt(home, "creating it with its user", error))?;
         Ok(!seen.is_whole())
     }
 
-    pub(super) async fn restore_contents(&self, want: &Topology, home: &Home) -> Result<bool, Halt> {
-        if *want == Topology::default() {
+    /// It only adds, and one entity that the broker no longer takes does not keep the others away.
+    pub(super) async fn restore_declared(&self, declared: &Topology, home: &Home) -> Result<bool, Halt> {
+        if *declared == Topology::default() {
             return Ok(false);
         }
         let broker = self.rabbit(home)?;
-        let api = broker.vhost(home);
-        let seen = api.observe().await.map_err(|error| halt(home, "listing its contents", error))?;
-        let stages = plan_vhost(want, &seen);
-        let mut first_refusal = Ok(!stages.is_empty());
+        let seen = broker.vhost(home).observe().await.map_err(|error| halt(home, "listing its contents", error))?;
+        let plan = plan_vhost(&Blueprint::of(declared.clone()), &Topology::default(), &seen);
+        let stages = plan.map_err(|refusal| Halt::Refused(refusal.into()))?.stages;
+        let mut outcome = Ok(!stages.is_empty());
         for stage in stages {
-            let mut calls = stream::iter(stage).map(|step| take(api, step)).buffer_unordered(CALLS_AT_ONCE);
-            while let Some((step, result)) = calls.next().await {
-                // One entity that the broker no longer takes must not keep the others away.
-                match result {
-                    Ok(()) => {}
-                    Err(error @ RabbitError::Unavailable(_)) => return Err(halt(home, step, error)),
-                    Err(error) => first_refusal = first_refusal.and(Err(halt(home, step, error))),
-                }
+            match take_stage(broker.vhost(home), home, stage).await {
+                Err(unknown @ Halt::Unknown(_)) => return Err(unknown),
+                taken => outcome = outcome.and_then(|was_missing| taken.map(|_| was_missing)),
             }
         }
-        first_refusal
+        outcome
     }
 }
 
-async fn take(api: VhostApi<'_>, step: Step) -> (Step, Result<(), RabbitError>) {
-    let result = match &step {
-        Step::Create(entity) => api.put(entity).await,
-        Step::Bind(binding) => api.bind(binding).await.map(drop),
+/// Answers with the queues that could not be retired yet. It stops early only for a broker that does not answer.
+pub(super) async fn take_stage(api: VhostApi<'_>, home: &Home, steps: Vec<Step>) -> Result<Vec<String>, Halt> {
+    let calls = stream::iter(steps).map(|step| async move { (take(api, &step).await, step) });
+    let (mut calls, mut outcome) = (calls.buffer_unordered(CALLS_AT_ONCE), Ok(Vec::new()));
+    while let Some((result, step)) = calls.next().await {
+        match (result, &mut outcome) {
+            (Err(error @ RabbitError::Unavailable(_)), _) => return Err(halt(home, step, error)),
+            (Err(error @ (RabbitError::Invalid(_) | RabbitError::Inequivalent(_))), Ok(_)) => {
+                outcome = Err(Halt::Refused(Refusal::Invalid(describe(home, step, &error)).into()));
+            }
+            (Err(error), Ok(_)) => outcome = Err(halt(home, step, error)),
+            (Ok(left), Ok(all_left)) => all_left.extend(left),
+            (_, Err(_)) => {}
+        }
+    }
+    outcome
+}
+
+async fn take(api: VhostApi<'_>, step: &Step) -> Result<Option<String>, RabbitError> {
+    match step {
+        Step::Create(entity) => api.put(entity).await?,
+        Step::Redeclare(entity) => drop(put_or_replace(api, entity).await?),
+        Step::Displace(entity) => {
+            api.delete(entity.kind, &entity.name).await?;
+            api.put(entity).await?;
+        }
+        Step::Bind(binding) => drop(api.bind(binding).await?),
+        Step::Unbind(listed) => drop(api.unbind(listed).await?),
+        Step::Delete(kind, name) => drop(api.delete(*kind, name).await?),
+        Step::Retire { queue, heir } => {
+            if !is_emptied(api, queue, heir.as_deref()).await {
+                return Ok(Some(queue.clone()));
+            }
+            api.delete(Kind::Queue, queue).await?;
+        }
+    }
+    Ok(None)
+}
+
+/// A queue that cannot be counted is kept, and fails nothing.
+async fn is_emptied(api: VhostApi<'_>, queue: &str, heir: Option<&str>) -> bool {
+    let emptying = async {
+        let Some(heir) = heir else { return api.is_empty(queue).await };
+        for _ in 0..HAND_OVER_ROUNDS {
+            api.hand_over(queue, heir).await?;
+            if api.is_empty(queue).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     };
-    (step, result)
+    emptying.await.inspect_err(|error| tracing::warn!(queue, "keeping a retired queue: {error}")).unwrap_or(false)
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use maas_domain::bluegreen::is_shaped;
 use maas_domain::outcome::VhostReport;
 use maas_domain::rabbit::{Home, Intent, Vhost};
 use maas_domain::{Change, Key, Record};
 use maas_store::Action;
 
 use super::{broker_fault, halt};
-use crate::Result;
 use crate::error::Halt;
 use crate::session::{Edit, Session};
+use crate::{Error, Result};
 
 impl Session<'_> {
     pub(super) async fn intend(&self, vhost: &Vhost, intent: Intent, action: Action) -> Result<Vhost> {
@@ -25,7 +26,7 @@ impl Session<'_> {
             (Some(Intent::Rotate(password)), Some(home)) => {
                 self.rotate(Home { password, ..home.clone() }).await.map(Some)
             }
-            (Some(Intent::Delete), Some(home)) => self.tear_down(home).await.map(|()| None),
+            (Some(Intent::Delete), Some(home)) => self.tear_down(&vhost, home).await.map(|()| None),
             (Some(Intent::Run(commands)), Some(_)) => {
                 let (vhost, report) = self.finish_commands(vhost, commands, true).await?;
                 return Ok((Some(vhost), report));
@@ -37,12 +38,18 @@ impl Session<'_> {
             Err(Halt::Refused(_)) => (vhost.applied.clone(), Some(Action::Withdraw)),
             Err(unknown) => return Err(unknown.clone()),
         };
-        let after = applied.is_some().then(|| Vhost { applied, ..vhost.settled() });
+        let after = applied.is_some().then(|| self.concluded(Vhost { applied, ..vhost.clone() }));
         let mut edit = Edit::new(&self.registry);
         edit.write(after.clone().map_or_else(|| Change::Remove(Key::Vhost(vhost.classifier.clone())), Change::from));
         event.into_iter().for_each(|action| edit.event(action, Record::Vhost(Arc::new(vhost.clone()))));
         self.commit(edit).await?;
         outcome.map(|_| (after, VhostReport::default()))
+    }
+
+    /// Without its intent, and marked if its blueprint may have changed with that.
+    pub(super) fn concluded(&self, vhost: Vhost) -> Vhost {
+        let vhost = Vhost { pending: None, ..vhost };
+        Vhost { is_reshaping: is_shaped(&self.control.live.snapshot(), &vhost), ..vhost }
     }
 
     pub(super) async fn store_vhost(&self, vhost: &Vhost, event: Option<Action>) -> Result<()> {
@@ -75,7 +82,9 @@ impl Session<'_> {
     }
 
     /// Once the user is gone the vhost cannot be handed out again, so from there on the tombstone stays.
-    async fn tear_down(&self, home: &Home) -> Result<(), Halt> {
+    async fn tear_down(&self, vhost: &Vhost, home: &Home) -> Result<(), Halt> {
+        // Its export vhost must stop sending messages here first.
+        self.reshape_export(&vhost.classifier).await.map_err(Error::not_the_callers)?;
         let broker = self.rabbit(home)?;
         broker.delete_user(home).await.map_err(|error| halt(home, "deleting its user", error))?;
         Ok(broker.delete_vhost(home).await.map_err(|error| broker_fault(home, "deleting it", error))?)

@@ -3,10 +3,12 @@
 mod commands;
 mod contents;
 mod converge;
+mod reshape;
 
 use std::sync::Arc;
 
 use maas_domain::access::Scope;
+use maas_domain::bluegreen::{check_document, is_export_vhost};
 use maas_domain::instance::BrokerKind;
 use maas_domain::outcome::{Ensured, Entities, VhostReport, VhostView};
 use maas_domain::rabbit::{Form, Home, Intent, Login, Vhost, VhostDocument, VhostRequest};
@@ -25,7 +27,7 @@ impl Control {
         let ensured = match known.and_then(|vhost| VhostView::new(&op.registry, vhost)) {
             Some(value) => Ensured { value, is_new: false },
             // Boxed, so that a look-up does not carry the whole path of a change around.
-            None => Box::pin(self.create_vhost(op, &request)).await?,
+            None => Box::pin(self.obtain_vhost(op, &request)).await?,
         };
         self.count_request(op, BrokerKind::Rabbit, &ensured.value.home.name, &ensured.value.home.instance);
         Ok(ensured)
@@ -63,7 +65,9 @@ impl Control {
                 let Some((vhost, home)) = session.settled_vhost(&target.classifier).await? else { return Ok(None) };
                 session.check_reachable(&home).await?;
                 let vhost = session.intend(&vhost, Intent::Rotate(new_password()), Action::Update).await?;
-                session.view(session.converge_vhost(vhost).await?.0).map(Some)
+                let vhost = session.converge_vhost(vhost).await?.0.ok_or_else(vanished)?;
+                // Shovels hold the password too.
+                session.view(Some(session.reshape_if_due(vhost).await?)).map(Some)
             });
             rotated.extend(rotation.await?);
         }
@@ -79,7 +83,7 @@ impl Control {
             let session = self.begin_on_vhost(op, &target.classifier).await?;
             let recovery = session.run(async {
                 let Some((vhost, home)) = session.settled_vhost(&target.classifier).await? else { return Ok(()) };
-                session.recover_vhost(&vhost, &home).await
+                session.recover_vhost(vhost, &home).await
             });
             first_failure = first_failure.and(recovery.await);
         }
@@ -88,18 +92,33 @@ impl Control {
 
     pub(crate) async fn declare_vhost(&self, op: &Op, document: VhostDocument) -> Result<(VhostView, VhostReport)> {
         op.caller.check_own(document.request.classifier.namespace())?;
+        let versioned = op.registry.vhost(&document.request.classifier).map(|vhost| vhost.versioned.clone());
+        check_document(&op.registry, &document, &versioned.unwrap_or_default())?;
+        self.run_document(op, document, None).await
+    }
+
+    /// For a document that has been authorized and checked. `copy_suffix` is that of [`Session::ensure_vhost`].
+    pub(crate) async fn run_document(
+        &self,
+        op: &Op,
+        document: VhostDocument,
+        copy_suffix: Option<&str>,
+    ) -> Result<(VhostView, VhostReport)> {
         let session = self.begin_on_vhost(op, &document.request.classifier).await?;
         session
             .run(async {
-                let vhost = session.ensure_vhost(&document.request).await?.value;
+                let vhost = session.ensure_vhost(&document.request, copy_suffix).await?.value;
                 let (vhost, report) = session.run_commands(vhost, document.commands).await?;
-                Ok((session.view(Some(vhost))?, report))
+                Ok((session.view(Some(session.reshape(vhost).await?))?, report))
             })
             .await
     }
 
     /// For vhosts that the caller may delete. It stops at the first failure.
     pub(crate) async fn remove_vhosts(&self, op: &Op, vhosts: &[&Arc<Vhost>]) -> Result<()> {
+        // An export vhost goes last, or its sources would make it again.
+        let mut vhosts = vhosts.to_vec();
+        vhosts.sort_by_key(|vhost| is_export_vhost(&vhost.classifier));
         for target in vhosts {
             let session = self.begin_on_vhost(op, &target.classifier).await?;
             session.run(session.remove_vhost(&target.classifier)).await?;
@@ -107,16 +126,16 @@ impl Control {
         Ok(())
     }
 
-    /// For the reconciler.
-    pub(crate) async fn finish_vhost(&self, op: &Op, classifier: &Classifier) -> Result<()> {
-        let session = self.begin_on_vhost(op, classifier).await?;
-        session.run(session.settled_vhost(classifier)).await.map(drop)
-    }
-
-    async fn create_vhost(&self, op: &Op, request: &VhostRequest) -> Result<Ensured<VhostView>> {
+    /// For a request that has been authorized.
+    pub(crate) async fn obtain_vhost(&self, op: &Op, request: &VhostRequest) -> Result<Ensured<VhostView>> {
         let session = self.begin_on_vhost(op, &request.classifier).await?;
-        let Ensured { value, is_new } = session.run(session.ensure_vhost(request)).await?;
-        Ok(Ensured { value: session.view(Some(value))?, is_new })
+        session
+            .run(async {
+                let Ensured { value, is_new } = session.ensure_vhost(request, None).await?;
+                let vhost = if is_new { session.reshape_if_due(value).await? } else { value };
+                Ok(Ensured { value: session.view(Some(vhost))?, is_new })
+            })
+            .await
     }
 
     async fn begin_on_vhost<'a>(&'a self, op: &'a Op, classifier: &Classifier) -> Result<Session<'a>> {
@@ -141,16 +160,21 @@ impl Session<'_> {
         Ok(vhost.and_then(|vhost| vhost.applied.clone().map(|home| (vhost, home))))
     }
 
-    async fn ensure_vhost(&self, request: &VhostRequest) -> Result<Ensured<Vhost>> {
+    /// With a `copy_suffix`, it goes on the request's instance whatever a designator says, and a new name ends so.
+    async fn ensure_vhost(&self, request: &VhostRequest, copy_suffix: Option<&str>) -> Result<Ensured<Vhost>> {
         let known = self.settled_vhost(&request.classifier).await?.map(|(vhost, _)| vhost);
         let registry = self.fresh().await?;
         let action = if known.is_some() { Action::Update } else { Action::Create };
         let vhost = known.unwrap_or_else(|| Vhost::new(request.classifier.clone(), self.provenance()));
-        let Some(instance) = request.destination(&registry)? else {
+        let destination = match copy_suffix {
+            Some(_) => request.instance.as_deref().filter(|id| vhost.served().is_none_or(|home| home.instance != *id)),
+            None => request.destination(&registry)?,
+        };
+        let Some(instance) = destination else {
             return Ok(Ensured { value: vhost, is_new: false });
         };
         let login = Login { user_suffix: hex::encode(rand::random::<[u8; 5]>()), password: new_password() };
-        let home = vhost.new_home(&registry, instance, "", login)?;
+        let home = vhost.new_home(&registry, instance, copy_suffix.unwrap_or_default(), login)?;
         let adopts = self.check_reachable(&home).await?;
         let vhost = self.intend(&vhost, Intent::Settle { home, adopts }, action).await?;
         Ok(Ensured { value: self.converge_vhost(vhost).await?.0.ok_or_else(vanished)?, is_new: true })

@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::blueprint::fallback_of;
 use crate::Refusal;
 
 pub type Body = Map<String, Value>;
@@ -20,6 +21,7 @@ pub enum Kind {
     Exchange,
     Queue,
     Policy,
+    Shovel,
 }
 
 impl fmt::Display for Kind {
@@ -28,6 +30,7 @@ impl fmt::Display for Kind {
             Self::Exchange => "exchange",
             Self::Queue => "queue",
             Self::Policy => "policy",
+            Self::Shovel => "shovel",
         })
     }
 }
@@ -45,7 +48,46 @@ impl Named {
         Ok(Self { kind, name: name_in(&body, kind, "name")?, body })
     }
 
-    pub fn argument(&self, key: &str) -> Option<&Value> {
+    pub(crate) fn new(kind: Kind, name: &str, body: Value) -> Self {
+        Self { kind, name: name.to_owned(), body: into_body(body) }
+    }
+
+    pub(crate) fn renamed(&self, name: String) -> Self {
+        let mut body = self.body.clone();
+        body.insert("name".into(), name.clone().into());
+        Self { kind: self.kind, name, body }
+    }
+
+    /// Only the boolean counts.
+    pub fn is_exported(&self) -> bool {
+        matches!(self.kind, Kind::Exchange | Kind::Queue) && self.body.get("exported") == Some(&Value::Bool(true))
+    }
+
+    pub(super) fn is_router(&self) -> bool {
+        self.argument("blue-green").is_some()
+            || self.argument("alternate-exchange").and_then(Value::as_str) == Some(&fallback_of(&self.name))
+    }
+
+    /// Whether the broker would take the two for the same, as far as that can be told without asking it.
+    pub(crate) fn looks_like(&self, other: &Self) -> bool {
+        let settings = |entity: &Self| {
+            let flags = ["durable", "auto_delete", "internal"]
+                .map(|key| entity.body.get(key).is_some_and(|flag| flag == true || flag == "true"));
+            let mut arguments = entity.body.get("arguments").and_then(Value::as_object).cloned().unwrap_or_default();
+            // The broker lists it whether or not it was declared.
+            arguments.retain(|key, value| key != "x-queue-type" || value != "classic");
+            let exchange_type = entity.body.get("type").cloned().unwrap_or("direct".into());
+            (
+                flags,
+                arguments,
+                (entity.kind == Kind::Exchange).then_some(exchange_type),
+                entity.body.get("value").cloned(),
+            )
+        };
+        settings(self) == settings(other)
+    }
+
+    fn argument(&self, key: &str) -> Option<&Value> {
         self.body.get("arguments")?.get(key)
     }
 }
@@ -81,6 +123,17 @@ impl Binding {
         let body = object("binding", element)?;
         let (source, destination) = (name_in(&body, "binding", "source")?, name_in(&body, "binding", "destination")?);
         Ok(Self { source, destination, destination_kind: Kind::Queue, body })
+    }
+
+    pub(super) fn new(source: &str, (destination_kind, destination): (Kind, &str), body: Value) -> Self {
+        Self { source: source.to_owned(), destination: destination.to_owned(), destination_kind, body: into_body(body) }
+    }
+
+    /// The same key and arguments between other ends.
+    pub(crate) fn between(&self, source: String, destination: String) -> Self {
+        let mut body = self.body.clone();
+        body.retain(|key, _| key != "source" && key != "destination");
+        Self { source, destination, destination_kind: self.destination_kind, body }
     }
 
     /// One of the broker's listing.
@@ -157,6 +210,11 @@ impl Topology {
         self.bindings.insert(binding.route(), binding);
     }
 
+    pub fn extend(&mut self, other: &Self) {
+        self.named.extend(other.named.clone());
+        self.bindings.extend(other.bindings.clone());
+    }
+
     /// Its bindings go with it.
     pub fn forget(&mut self, kind: Kind, name: &str) {
         self.named.remove(&(kind, name.to_owned()));
@@ -188,6 +246,10 @@ impl From<Stored> for Topology {
         stored.bindings.into_iter().for_each(|binding| topology.bind(binding));
         topology
     }
+}
+
+fn into_body(object: Value) -> Body {
+    if let Value::Object(body) = object { body } else { Body::new() }
 }
 
 fn object(what: impl fmt::Display, element: Value) -> Result<Body, Refusal> {

@@ -1,5 +1,6 @@
 //! RabbitMQ instances, vhosts and what is declared in them.
 
+mod blueprint;
 mod command;
 mod endpoint;
 mod entity;
@@ -7,9 +8,10 @@ mod form;
 mod plan;
 mod vhost;
 
+pub use blueprint::Blueprint;
 pub use command::{Command, VhostDocument};
 pub use endpoint::RabbitEndpoint;
 pub use entity::{Binding, Body, Kind, Named, Route, Topology};
 pub use form::Form;
-pub use plan::{Listing, Step, plan_vhost};
+pub use plan::{Listing, Plan, Step, plan_vhost};
 pub use vhost::{Home, Intent, Login, Vhost, VhostRequest};

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::entity::MAX_NAME_BYTES;
 use super::{Command, RabbitEndpoint, Topology};
+use crate::bluegreen::Versioned;
 use crate::designator::{Choice, Designator};
 use crate::instance::BrokerKind;
-use crate::{Classifier, Provenance, Refusal, Registry, Secret};
+use crate::{Classifier, Provenance, Refusal, Registry, Secret, is_default};
 
 /// A vhost on one broker, with the user that owns it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,11 +47,21 @@ pub struct Vhost {
     /// The sum of all documents so far.
     pub declared: Topology,
     pub pending: Option<Intent>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub versioned: Versioned,
+    /// The routers, versioned entities and exports that we have made here, or begun to. Nothing else is ever removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub built: Topology,
+    /// The broker may differ from the blueprint of this vhost or of its export vhost. Unlike an intent, this stands
+    /// in the way of no other change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_reshaping: bool,
 }
 
 impl Vhost {
     pub fn new(classifier: Classifier, created: Provenance) -> Self {
-        Self { classifier, created, applied: None, declared: Topology::default(), pending: None }
+        let (declared, versioned, built) = Default::default();
+        Self { classifier, created, applied: None, declared, pending: None, versioned, built, is_reshaping: false }
     }
 
     /// What look-ups answer with: never an intent, and never a tombstone.
@@ -69,10 +80,6 @@ impl Vhost {
 
     pub fn intending(&self, intent: Intent) -> Self {
         Self { pending: Some(intent), ..self.clone() }
-    }
-
-    pub fn settled(&self) -> Self {
-        Self { pending: None, ..self.clone() }
     }
 
     /// A home for this vhost on `instance`. `suffix` goes after the usual name.

@@ -4,9 +4,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
-use maas_api::platform::parse_version;
 use maas_domain::access::{Caller, Identity, Isolation};
 use maas_domain::account::Role;
+use maas_domain::bluegreen::Version;
 use maas_domain::{Refusal, Registry, check_length};
 
 use super::{ApiError, App};
@@ -153,7 +153,7 @@ impl App {
 /// No route uses the blue/green version of a request, but a malformed one is refused on all.
 pub(super) fn check_version(headers: &HeaderMap) -> Result<(), Refusal> {
     match header(headers, "X-Version")? {
-        Some(version) if parse_version(version).is_none() => {
+        Some(version) if Version::parse(version).is_none() => {
             Err(Refusal::Invalid(format!("X-Version is '{version}'; write it like v2")))
         }
         _ => Ok(()),

@@ -3,12 +3,14 @@
 use http::{Method, StatusCode};
 use maas_api::config::{
     Aggregate, AggregateEntry, AggregateFault, AggregateReply, Document, DocumentEntry, DocumentResult, FailureClass,
-    Variables, read_documents,
+    ServiceDocument, Variables, read_documents,
 };
 use maas_api::read::decode_text;
-use maas_control::Error;
+use maas_control::{Error, RolloutOutcome};
 use maas_domain::account::Role;
-use maas_domain::{Refusal, check_length};
+use maas_domain::bluegreen::{Deployment, Rollout};
+use maas_domain::outcome::Applied;
+use maas_domain::{Declaration, Refusal, check_length};
 
 use crate::http::{Access, Call, Reply, Route, Routes, json_as};
 
@@ -88,33 +90,77 @@ async fn apply_aggregate(mut call: Call) -> Reply {
         }
     }
 
-    let (services, documents): (Vec<_>, Vec<_>) =
-        documents.into_iter().map(|each| (each.service, each.document)).unzip();
-    let applied = services.into_iter().zip(apply(&call, documents).await);
+    let (versioned, others): (Vec<_>, Vec<_>) = documents.into_iter().partition(ServiceDocument::is_versioned_vhost);
+    let (services, others): (Vec<_>, Vec<_>) = others.into_iter().map(|each| (each.service, each.document)).unzip();
+    let applied = services.into_iter().zip(apply(&call, others).await);
     let mut entries: Vec<_> = applied.map(|(service, entry)| AggregateEntry::new(service, entry)).collect();
-    entries.extend(aggregate.empty_services().map(AggregateEntry::empty_service));
     let failure =
         entries.iter().find_map(AggregateEntry::error).map(|error| (FailureClass::Document, error.to_owned()));
-    finish(entries, failure)
+    let rollout_failure = roll_out(&call, &aggregate, versioned, &mut entries).await;
+    finish(entries, failure.or(rollout_failure))
+}
+
+/// The versioned vhosts and the empty services run as one unit, which the first failure stops.
+async fn roll_out(
+    call: &Call,
+    aggregate: &Aggregate,
+    documents: Vec<ServiceDocument>,
+    entries: &mut Vec<AggregateEntry>,
+) -> Option<(FailureClass, String)> {
+    let empty_services: Vec<_> = aggregate.empty_services().map(str::to_owned).collect();
+    let deployments: Vec<_> = documents.iter().map(deployment).collect();
+    let (results, failure): (Vec<Option<_>>, _) = match deployments.iter().cloned().collect::<Result<Vec<_>, _>>() {
+        Ok(_) if documents.is_empty() && empty_services.is_empty() => return None,
+        Ok(deployments) => {
+            let rollout = Rollout { version: aggregate.version.clone(), deployments, empty_services };
+            let RolloutOutcome { plain, failure } = call.control.roll_out(&call.op, rollout).await;
+            (plain.into_iter().map(Some).collect(), failure)
+        }
+        Err(_) => (deployments.into_iter().map(|each| each.err().map(|refusal| Err(refusal.into()))).collect(), None),
+    };
+
+    let mut failure = failure.map(|error| (FailureClass::Rollout, error.to_string()));
+    let mut results = results.into_iter();
+    for ServiceDocument { service, document } in documents {
+        let result = results.next().flatten();
+        let is_reached = result.is_some();
+        let skipped = || Err(Refusal::Invalid("not applied, since the rollout was stopped".into()).into());
+        let entry = AggregateEntry::new(service, entry(call, document, result.unwrap_or_else(skipped)));
+        let own_failure = entry.error().filter(|_| is_reached).map(|error| (FailureClass::Document, error.to_owned()));
+        failure = failure.or(own_failure);
+        entries.push(entry);
+    }
+    entries.extend(aggregate.empty_services().map(AggregateEntry::empty_service));
+    failure
+}
+
+fn deployment(ServiceDocument { service, document }: &ServiceDocument) -> Result<Deployment, Refusal> {
+    match document.declaration.clone()? {
+        Declaration::VersionedVhost(plain, entities) if !service.is_empty() => {
+            Ok(Deployment { service: service.clone(), plain, entities })
+        }
+        _ => Err(Refusal::Invalid("a vhost of nc.maas.rabbit/v2 needs a serviceName, and cannot be `shared`".into())),
+    }
 }
 
 async fn apply(call: &Call, documents: Vec<Document>) -> Vec<DocumentEntry> {
     let declarations = documents.iter().map(|document| document.declaration.clone()).collect();
     let outcomes = call.control.apply_all(&call.op, declarations).await;
-    let entries = documents.into_iter().zip(outcomes).map(|(document, outcome)| {
-        let result = DocumentResult::new(&document, outcome);
-        if let Some(error) = &result.error {
-            tracing::warn!(request_id = call.op.request_id, "{}", error.escape_debug());
-        }
-        DocumentEntry { request: document.echo, result }
-    });
-    entries.collect()
+    documents.into_iter().zip(outcomes).map(|(document, outcome)| entry(call, document, outcome)).collect()
+}
+
+fn entry(call: &Call, document: Document, outcome: Result<Applied, Error>) -> DocumentEntry {
+    let result = DocumentResult::new(&document, outcome);
+    if let Some(error) = &result.error {
+        tracing::warn!(request_id = call.op.request_id, "{}", error.escape_debug());
+    }
+    DocumentEntry { request: document.echo, result }
 }
 
 fn finish(entries: Vec<AggregateEntry>, failure: Option<(FailureClass, String)>) -> Reply {
     let status = match &failure {
         None => StatusCode::OK,
-        Some((class, _)) if class.is_callers_fault() => StatusCode::BAD_REQUEST,
+        Some((class, _)) if class.is_bad_request() => StatusCode::BAD_REQUEST,
         Some(_) => StatusCode::INTERNAL_SERVER_ERROR,
     };
     json_as(status, AggregateReply::new(entries, failure))

@@ -1,6 +1,7 @@
 //! Every route, one module a feature.
 
 mod accounts;
+mod bluegreen;
 mod composites;
 mod config;
 mod definitions;
@@ -28,6 +29,7 @@ pub fn all() -> Vec<Route> {
         designators::routes(),
         recovery::routes(),
         composites::routes(),
+        bluegreen::routes(),
         instances::routes::<KafkaInstance>(),
         instances::routes::<RabbitInstance>(),
         accounts::routes(),

@@ -51,14 +51,17 @@ async fn distribution(call: Call) -> Reply {
     text.push('\n');
     for vhost in registry.vhosts(&Scope::Everywhere) {
         let Some(VhostView { classifier, home, instance }) = VhostView::new(registry, vhost) else { continue };
-        let labels = [
-            ("namespace", classifier.namespace()),
-            ("broker_host", &instance.endpoint.amqp_url),
-            ("microservice", ""),
-            ("vhost", &home.name),
-            ("broker_status", status(BrokerKind::Rabbit, &instance.id)),
-        ];
-        text += &sample("maas_rabbit", &labels, 1);
+        let services = vhost.versioned.services();
+        for service in if services.is_empty() { [""].into() } else { services } {
+            let labels = [
+                ("namespace", classifier.namespace()),
+                ("broker_host", &instance.endpoint.amqp_url),
+                ("microservice", service),
+                ("vhost", &home.name),
+                ("broker_status", status(BrokerKind::Rabbit, &instance.id)),
+            ];
+            text += &sample("maas_rabbit", &labels, 1);
+        }
     }
     prometheus_text(text)
 }

@@ -1,0 +1,190 @@
+//! Blue/green domains and version statuses on the wire.
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use maas_domain::Refusal;
+use maas_domain::bluegreen::{Domain, DomainState, Phase, ServiceRecord, Side, Status, Version};
+use maas_domain::rabbit::{Binding, Body};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::given;
+
+const MAX_VERSIONS: usize = 1000;
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default)]
+pub struct StateBody {
+    #[serde(rename = "BGState")]
+    state: State,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct State {
+    controller_namespace: String,
+    origin_namespace: SideBody,
+    peer_namespace: SideBody,
+    /// RFC 3339. Of two states, the later one holds.
+    update_time: String,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default)]
+struct SideBody {
+    name: String,
+    /// `idle`, `active`, `candidate` or `legacy`.
+    state: String,
+    /// Such as `v2`.
+    version: Option<String>,
+}
+
+impl StateBody {
+    /// With the controller, if one is named.
+    pub fn parse(self) -> Result<(DomainState, Option<String>), Refusal> {
+        let State { controller_namespace, origin_namespace: origin, peer_namespace: peer, update_time } = self.state;
+        Refusal::require(&[
+            ("BGState.originNamespace.name", &origin.name),
+            ("BGState.originNamespace.state", &origin.state),
+            ("BGState.peerNamespace.name", &peer.name),
+            ("BGState.peerNamespace.state", &peer.state),
+            ("BGState.updateTime", &update_time),
+        ])?;
+        let updated = DateTime::parse_from_rfc3339(&update_time).map_err(|_| {
+            Refusal::Invalid(format!("updateTime is '{update_time}'; write it like 2026-03-01T10:00:00Z"))
+        })?;
+        let state = DomainState { origin: origin.parse()?, peer: peer.parse()?, updated: updated.to_utc() };
+        Ok((state, given(controller_namespace)))
+    }
+}
+
+impl SideBody {
+    fn parse(self) -> Result<Side, Refusal> {
+        let phase = match self.state.as_str() {
+            "idle" => Phase::Idle,
+            "active" => Phase::Active,
+            "candidate" => Phase::Candidate,
+            "legacy" => Phase::Legacy,
+            other => {
+                return Err(Refusal::Invalid(format!("'{other}' is no state; use idle, active, candidate or legacy")));
+            }
+        };
+        // Here the letter is required, and may be a capital.
+        let version = self.version.and_then(given).map(|text| {
+            text.strip_prefix(['v', 'V'])
+                .and_then(|digits| Version::parse(&format!("v{digits}")))
+                .ok_or_else(|| bad_version(&text))
+        });
+        Ok(Side { namespace: self.name, phase, version: version.transpose()? })
+    }
+}
+
+fn bad_version(text: &str) -> Refusal {
+    Refusal::Invalid(format!("'{text}' is no version; write it like v2"))
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DomainBody {
+    pub origin_namespace: String,
+    pub peer_namespace: String,
+    controller_namespace: String,
+}
+
+impl From<&Domain> for DomainBody {
+    fn from(domain: &Domain) -> Self {
+        Self {
+            origin_namespace: domain.origin.clone(),
+            peer_namespace: domain.peer.clone(),
+            controller_namespace: domain.controller.clone().unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct OperationReply {
+    status: &'static str,
+    message: String,
+}
+
+impl OperationReply {
+    pub fn completed(operation: &str) -> Self {
+        Self { status: "completed", message: format!("{operation} successfully finished") }
+    }
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default)]
+pub struct VersionStage {
+    /// Digits, with an optional `v`.
+    version: String,
+    /// `ACTIVE`, `LEGACY` or `CANDIDATE`. Any other counts as absent.
+    stage: String,
+}
+
+/// The last active and the last legacy version count, and every candidate.
+pub fn parse_status(stages: &[VersionStage], at: DateTime<Utc>) -> Result<Status, Refusal> {
+    if stages.len() > MAX_VERSIONS {
+        return Err(Refusal::Invalid(format!("a status may list {MAX_VERSIONS} versions at most")));
+    }
+    let in_stage = |wanted: &str| {
+        let listed = stages.iter().filter(|each| each.stage == wanted);
+        listed
+            .map(|each| Version::parse(&each.version).ok_or_else(|| bad_version(&each.version)))
+            .collect::<Result<Vec<_>, _>>()
+    };
+    let active =
+        in_stage("ACTIVE")?.pop().ok_or_else(|| Refusal::Invalid("one version must have the stage ACTIVE".into()))?;
+    Ok(Status { active, legacy: in_stage("LEGACY")?.pop(), candidates: in_stage("CANDIDATE")?, at })
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct StatusReply<'a> {
+    namespace: &'a str,
+    timestamp: String,
+    active: &'a str,
+    /// Empty if there is none.
+    legacy: &'a str,
+    /// Null if there are none.
+    candidates: Option<Vec<&'a str>>,
+}
+
+impl<'a> StatusReply<'a> {
+    pub fn new(namespace: &'a str, status: &'a Status) -> Self {
+        Self {
+            namespace,
+            timestamp: status.at.to_rfc3339_opts(SecondsFormat::Micros, true),
+            active: status.active.as_str(),
+            legacy: status.legacy.as_ref().map_or("", Version::as_str),
+            candidates: (!status.candidates.is_empty())
+                .then(|| status.candidates.iter().map(Version::as_str).collect()),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ValidationsReply<'a> {
+    /// The versioned bindings that wait for their exchange.
+    pub bindings: Vec<WaitingBinding<'a>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitingBinding<'a> {
+    vhost: &'a str,
+    /// As it was declared.
+    #[schema(value_type = Object)]
+    entity: &'a Body,
+    exchange_version: &'a str,
+    queue_version: &'a str,
+}
+
+impl<'a> WaitingBinding<'a> {
+    pub fn new(vhost: &'a str, record: &'a ServiceRecord, binding: &'a Binding) -> Self {
+        Self {
+            vhost,
+            entity: &binding.body,
+            exchange_version: record.version.as_str(),
+            queue_version: record.actual.as_str(),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Bringing a vhost, and then its export vhost, to its blueprint: routers, versioned entities and exports.
+
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
+use maas_domain::Classifier;
+use maas_domain::bluegreen::{blueprint, export_vhost_of, exporting_sources};
+use maas_domain::rabbit::{Home, Kind, Listing, Plan, Topology, Vhost, VhostRequest, plan_vhost};
+use maas_rabbit::RabbitError;
+
+use super::broker_fault;
+use super::contents::take_stage;
+use crate::session::Session;
+use crate::{Control, Op, Result};
+
+const VHOSTS_AT_ONCE: usize = 4;
+
+impl Control {
+    /// One that fails does not keep the others from it.
+    pub(crate) async fn reshape_vhosts(&self, op: &Op, classifiers: &[Classifier]) -> Result<()> {
+        let each = stream::iter(classifiers.to_vec()).map(|classifier| self.reshape_vhost(op, classifier));
+        each.buffer_unordered(VHOSTS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    /// An export vhost that is needed and missing is made, on the instance of its first source.
+    ///
+    /// Boxed, since a source's reshaping ends in its export vhost's.
+    pub(crate) fn reshape_vhost<'a>(&'a self, op: &'a Op, classifier: Classifier) -> BoxFuture<'a, Result<()>> {
+        async move {
+            let session = self.begin_on_vhost(op, &classifier).await?;
+            session
+                .run(async {
+                    if let Some((vhost, _)) = session.settled_vhost(&classifier).await? {
+                        return session.reshape(vhost).await.map(drop);
+                    }
+                    let sources = exporting_sources(&session.registry, &classifier);
+                    let Some(home) = sources.first().and_then(|source| source.served()) else { return Ok(()) };
+                    let request =
+                        VhostRequest { classifier: classifier.clone(), instance: Some(home.instance.clone()) };
+                    let vhost = session.ensure_vhost(&request, Some("")).await?.value;
+                    session.reshape(vhost).await.map(drop)
+                })
+                .await
+        }
+        .boxed()
+    }
+}
+
+impl Session<'_> {
+    /// After a change that may have consequences for the blueprint.
+    pub(super) async fn reshape_if_due(&self, vhost: Vhost) -> Result<Vhost> {
+        if vhost.is_reshaping { self.reshape(vhost).await } else { Ok(vhost) }
+    }
+
+    /// After a failure the vhost stays marked if anything was made, so the reconciler goes on from there.
+    pub(super) async fn reshape(&self, stored: Vhost) -> Result<Vhost> {
+        let Some(home) = stored.served().cloned() else { return Ok(stored) };
+        let blueprint = blueprint(&*self.fresh().await?, &stored);
+        let (mut stored, mut built) = (stored, Topology::default());
+        if blueprint.want != built || stored.built != built {
+            let plan = plan_vhost(&blueprint, &stored.built, &self.listing(&stored, &home).await?)?;
+            let Plan { stages, claimed, .. } = plan;
+            built = plan.built;
+            if claimed != stored.built {
+                stored = Vhost { built: claimed, is_reshaping: true, ..stored };
+                self.store_vhost(&stored, None).await?;
+            }
+            let broker = self.rabbit(&home)?;
+            for stage in stages {
+                let left = take_stage(broker.vhost(&home), &home, stage).await?;
+                left.iter()
+                    .filter_map(|queue| stored.built.get(Kind::Queue, queue))
+                    .for_each(|it| built.declare(it.clone()));
+            }
+        }
+        self.reshape_export(&stored.classifier).await?;
+
+        let mut after = Vhost { built, is_reshaping: false, ..stored.clone() };
+        after.versioned.keep_track_of(|queue| after.built.get(Kind::Queue, queue).is_some());
+        if after != stored {
+            self.store_vhost(&after, None).await?;
+        }
+        Ok(after)
+    }
+
+    /// Its lease is taken after the source's, and never the other way round.
+    pub(super) async fn reshape_export(&self, source: &Classifier) -> Result<()> {
+        let registry = self.fresh().await?;
+        let Some(export) = export_vhost_of(&registry, source) else { return Ok(()) };
+        if registry.vhost(&export).is_none() && exporting_sources(&registry, &export).is_empty() {
+            return Ok(());
+        }
+        self.control.reshape_vhost(self.op, export).await
+    }
+
+    /// A vhost or user that the broker has lost is put back first.
+    async fn listing(&self, vhost: &Vhost, home: &Home) -> Result<Listing> {
+        let broker = self.rabbit(home)?;
+        let mut listing = broker.vhost(home).observe().await;
+        if matches!(listing, Err(RabbitError::Denied(_) | RabbitError::NotFound(_))) {
+            self.restore(vhost, home).await?;
+            listing = broker.vhost(home).observe().await;
+        }
+        listing.map_err(|error| broker_fault(home, "listing its contents", error))
+    }
+}

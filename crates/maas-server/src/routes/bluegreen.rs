@@ -1,0 +1,145 @@
+//! Blue/green: the operations of a domain, and the version status of a namespace.
+
+use axum::response::IntoResponse;
+use http::Method;
+use maas_api::bluegreen::{
+    DomainBody, OperationReply, StateBody, StatusReply, ValidationsReply, VersionStage, WaitingBinding, parse_status,
+};
+use maas_control::Error;
+use maas_domain::Refusal;
+use maas_domain::access::Scope;
+use maas_domain::account::Role;
+use maas_domain::bluegreen::{Operation, Release, Switch};
+
+use crate::http::{Access, Call, OpenRoutes, Reply, Route, Routes, json};
+
+const OPERATOR: Access = Access::to(&[Role::BgOperator, Role::Manager]).openable_as(OpenRoutes::BlueGreen);
+
+pub fn routes() -> Routes {
+    let path = |name: &str| format!("/api/bluegreen/v1/operation/{name}");
+    let with_state =
+        |route: Route| route.takes::<StateBody>().gives::<OperationReply>(200, "Done. It can be repeated.");
+    let post = Method::POST;
+    Routes::tagged("blue/green")
+        .at_root(
+            Route::new(Method::GET, &path("list-domains"), OPERATOR, list, "List the domains")
+                .gives_list::<DomainBody>(200, "Sorted by origin."),
+        )
+        .at_root(with_state(Route::new(
+            post.clone(),
+            &path("init-domain"),
+            OPERATOR,
+            init,
+            "Register a pair of namespaces",
+        )))
+        .at_root(with_state(Route::new(
+            post.clone(),
+            &path("warmup"),
+            OPERATOR,
+            |call| switch(call, Operation::Warmup),
+            "Share and copy what the active side has",
+        )))
+        .at_root(with_state(Route::new(
+            post.clone(),
+            &path("promote"),
+            OPERATOR,
+            |call| switch(call, Operation::Promote),
+            "Route exports to the new active side",
+        )))
+        .at_root(with_state(Route::new(
+            post.clone(),
+            &path("rollback"),
+            OPERATOR,
+            |call| switch(call, Operation::Rollback),
+            "Route exports back",
+        )))
+        .at_root(with_state(Route::new(
+            post,
+            &path("commit"),
+            OPERATOR,
+            |call| switch(call, Operation::Commit),
+            "Delete the idle side's versioned topics and vhosts",
+        )))
+        .at_root(
+            Route::new(
+                Method::DELETE,
+                &path("destroy-domain"),
+                OPERATOR,
+                destroy,
+                "Forget a domain that has nothing left",
+            )
+            .takes::<DomainBody>()
+            .gives::<OperationReply>(200, "Its namespaces are free again."),
+        )
+        .both(
+            Route::new(Method::POST, "/bg-status", Access::AGENT, set_status, "Say which versions are live")
+                .takes_list::<VersionStage>()
+                .gives_nothing(200, "The routers follow it, and the versions that it dropped are gone."),
+        )
+        .both(
+            Route::new(Method::GET, "/bg-status", Access::AGENT, status, "Which versions are live")
+                .gives::<StatusReply>(200, "The latest status."),
+        )
+        .v2(Route::new(
+            Method::GET,
+            "/rabbit/validations",
+            Access::AGENT,
+            validations,
+            "Versioned bindings that lack their exchange",
+        )
+        .gives::<ValidationsReply>(200, "Over all versions."))
+}
+
+async fn list(call: Call) -> Reply {
+    json(call.op.registry.domains().map(|domain| DomainBody::from(&**domain)).collect::<Vec<_>>())
+}
+
+async fn init(call: Call) -> Reply {
+    let (state, controller) = call.json::<StateBody>()?.parse()?;
+    call.control.init_domain(&call.op, &state, controller).await?;
+    json(OperationReply::completed("Init"))
+}
+
+async fn switch(call: Call, operation: Operation) -> Reply {
+    let (state, controller) = call.json::<StateBody>()?.parse()?;
+    call.control.switch_domain(&call.op, Switch { operation, state }, controller).await?;
+    json(OperationReply::completed(match operation {
+        Operation::Warmup => "Warmup",
+        Operation::Promote => "Promote",
+        Operation::Rollback => "Rollback",
+        Operation::Commit => "Commit",
+    }))
+}
+
+async fn destroy(call: Call) -> Reply {
+    let DomainBody { origin_namespace: origin, peer_namespace: peer, .. } = call.json()?;
+    Refusal::require(&[("originNamespace", &origin), ("peerNamespace", &peer)])?;
+    call.control.destroy_domain(&call.op, &origin, &peer).await?;
+    json(OperationReply::completed("Destroy Domain"))
+}
+
+async fn set_status(call: Call) -> Reply {
+    let status = parse_status(&call.json::<Vec<VersionStage>>()?, chrono::Utc::now())?;
+    match call.control.set_status(&call.op, status).await {
+        // This route has a failure status of its own.
+        Err(error @ (Error::NotActive | Error::ReadOnly)) => Err(Refusal::Invalid(error.to_string()).into()),
+        set => Ok(set?.into_response()),
+    }
+}
+
+async fn status(call: Call) -> Reply {
+    let namespace = call.namespace()?;
+    let status = Release::status(&call.op.registry, namespace)
+        .ok_or_else(|| Refusal::NotFound(format!("namespace '{namespace}' has no status yet")))?;
+    json(StatusReply::new(namespace, status))
+}
+
+async fn validations(call: Call) -> Reply {
+    let mut bindings = Vec::new();
+    for vhost in call.op.registry.vhosts(&Scope::only(call.namespace()?)) {
+        let Some(home) = vhost.served() else { continue };
+        let waiting = vhost.versioned.waiting_bindings();
+        bindings.extend(waiting.into_iter().map(|(record, binding)| WaitingBinding::new(&home.name, record, binding)));
+    }
+    json(ValidationsReply { bindings })
+}
