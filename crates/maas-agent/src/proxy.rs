@@ -10,6 +10,7 @@ use axum::response::Response;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 use http::uri::Scheme;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version};
+use http_body_util::{LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -31,6 +32,9 @@ const ORIGIN_NAMESPACE: HeaderName = HeaderName::from_static("x-origin-namespace
 const ORIGIN_MICROSERVICE: HeaderName = HeaderName::from_static("x-origin-microservice");
 const COMPOSITE_ISOLATION: HeaderName = HeaderName::from_static("x-composite-isolation");
 
+/// The server's limit. The agent applies it too: the server hangs up on a longer body, and a write that fails
+/// then would hide its 413.
+pub const MAX_BODY_BYTES: usize = 4 << 20;
 /// Longer than the longest topic watch, 120 s.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(130);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,7 +44,7 @@ const MAX_IDLE_CONNECTIONS: usize = 128;
 const BUFFER_BYTES: usize = 64 * 1024;
 
 pub struct Proxy {
-    client: Client<HttpsConnector<HttpConnector>, Incoming>,
+    client: Client<HttpsConnector<HttpConnector>, Limited<Incoming>>,
     server: ServerAddress,
     host: HeaderValue,
     account: Arc<Account>,
@@ -75,15 +79,19 @@ impl Proxy {
         id: &RequestId,
     ) -> Result<Response, Refusal> {
         let (mut head, body) = request.into_parts();
-        head.uri = self.at_server(head.uri).map_err(no_reply)?;
+        if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+            return Err(Refusal::BodyTooLarge);
+        }
+        head.uri = self.at_server(head.uri).map_err(refusal)?;
         head.version = Version::HTTP_11;
         hop_by_hop::remove(&mut head.headers);
         frame(&mut head.headers, &body);
         self.sign(&mut head.headers, caller, id);
 
-        let reply = tokio::time::timeout(REPLY_TIMEOUT, self.client.request(Request::from_parts(head, body))).await;
+        let request = Request::from_parts(head, Limited::new(body, MAX_BODY_BYTES));
+        let reply = tokio::time::timeout(REPLY_TIMEOUT, self.client.request(request)).await;
         let reply = reply.map_err(|_| Refusal::NoReply(format!("no reply within {REPLY_TIMEOUT:?}")))?;
-        let (mut head, body) = reply.map_err(no_reply)?.into_parts();
+        let (mut head, body) = reply.map_err(refusal)?.into_parts();
         head.version = Version::HTTP_11;
         hop_by_hop::remove(&mut head.headers);
         Ok(Response::from_parts(head, axum::body::Body::new(body)))
@@ -122,8 +130,13 @@ fn frame(headers: &mut HeaderMap, body: &Incoming) {
     }
 }
 
-fn no_reply(cause: impl Error) -> Refusal {
-    Refusal::NoReply(error_chain(&cause))
+fn refusal(error: impl Error) -> Refusal {
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    if causes.any(|cause| cause.is::<LengthLimitError>()) {
+        Refusal::BodyTooLarge
+    } else {
+        Refusal::NoReply(error_chain(&error))
+    }
 }
 
 fn connector(scheme: &Scheme) -> Result<HttpsConnector<HttpConnector>, rustls::Error> {

@@ -8,6 +8,7 @@ use maas_auth::TokenError;
 use serde_json::json;
 
 use crate::administration::ClosedPath;
+use crate::proxy::MAX_BODY_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -23,6 +24,8 @@ pub enum Refusal {
     ForeignNamespace(String),
     #[error(transparent)]
     ClosedPath(#[from] ClosedPath),
+    #[error("a body may have {} MiB at most", MAX_BODY_BYTES >> 20)]
+    BodyTooLarge,
     #[error("error proxying request: {0}")]
     NoReply(String),
 }
@@ -34,6 +37,7 @@ impl IntoResponse for Refusal {
             Self::StubMode => StatusCode::BAD_GATEWAY,
             Self::NoToken | Self::BadToken(_) => StatusCode::UNAUTHORIZED,
             Self::ForeignNamespace(_) | Self::ClosedPath(_) => StatusCode::FORBIDDEN,
+            Self::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::NoReply(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         let mut reply = (status, Json(json!({"error": self.to_string()}))).into_response();
