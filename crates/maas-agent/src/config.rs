@@ -8,9 +8,11 @@ use http::uri::{Authority, Scheme};
 use maas_auth::TokenSettings;
 use maas_runtime::serve::{self, BindAddress};
 use maas_runtime::settings::{SettingError, Settings};
-use url::{Position, Url};
+use url::Position;
 
 use crate::account::AccountSource;
+use crate::connect;
+use crate::sync::SyncConfig;
 
 pub const SERVER: &str = "MAAS_INTERNAL_ADDRESS";
 const NAMESPACE: &str = "MICROSERVICE_NAMESPACE";
@@ -31,6 +33,7 @@ pub struct ProxyConfig {
     pub tokens: Option<TokenSettings>,
     /// The agent's own comes first.
     pub allowed_namespaces: Vec<String>,
+    pub sync: SyncConfig,
 }
 
 impl Config {
@@ -39,6 +42,7 @@ impl Config {
         let server = ServerAddress::read(settings)?;
         let isolated = settings.flag("MAAS_AGENT_NAMESPACE_ISOLATION_ENABLED", true)?;
         let tokens_enabled = settings.flag("KUBERNETES_M2M_ENABLED", true)?;
+        let sync = SyncConfig::read(settings)?;
         if !settings.flag("MAAS_ENABLED", false)? {
             return Ok(Self { bind, proxy: None });
         }
@@ -54,6 +58,7 @@ impl Config {
             isolated,
             tokens: tokens_enabled.then(|| TokenSettings::read(settings, &DEFAULT_AUDIENCES)).transpose()?,
             allowed_namespaces: [vec![name], settings.list("M2M_ALLOWED_NAMESPACES")].concat(),
+            sync,
         };
         Ok(Self { bind, proxy: Some(proxy) })
     }
@@ -83,15 +88,13 @@ pub struct ServerAddress {
 
 impl ServerAddress {
     fn read(settings: &Settings) -> Result<Self, SettingError> {
-        // The value is not quoted, since a URL may hold a password.
-        Self::parse(settings.text(SERVER).as_deref().unwrap_or("http://localhost:8080")).ok_or_else(|| {
-            SettingError::new(SERVER, "not a usable URL; use one such as http://maas-service:8080, with no password")
-        })
+        Self::parse(settings.text(SERVER).as_deref().unwrap_or("http://localhost:8080"))
+            .ok_or_else(|| connect::unusable_url(SERVER, "http://maas-service:8080"))
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let url = Url::parse(text).ok().filter(|url| url.username().is_empty() && url.password().is_none())?;
-        let scheme = [Scheme::HTTP, Scheme::HTTPS].into_iter().find(|scheme| scheme == url.scheme())?;
+        let url = connect::parse_url(text)?;
+        let scheme = url.scheme().parse().ok()?;
         Some(Self { scheme, authority: url[Position::BeforeHost..Position::AfterPort].parse().ok()? })
     }
 

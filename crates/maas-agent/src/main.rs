@@ -1,15 +1,17 @@
 //! The MaaS agent of one namespace: verifies M2M tokens, then forwards calls under the namespace's account.
 //!
-//! Invariant: it never reads a body, and never logs a token or a credential.
+//! Invariant: it never reads a caller's body, and never logs a body, a token or a credential.
 
 mod account;
 mod administration;
 mod config;
+mod connect;
 mod guard;
 mod hop_by_hop;
 mod proxy;
 mod refusal;
 mod routes;
+mod sync;
 
 use std::convert::Infallible;
 use std::process::ExitCode;
@@ -35,6 +37,7 @@ Settings are environment variables, or keys of an application.yaml. The main one
   MAAS_AGENT_CREDENTIALS_USERNAME  the namespace's MaaS account
   MAAS_AGENT_CREDENTIALS_PASSWORD  its password
   M2M_ISSUER                       URL of the token issuer [default: that of the pod's own token]
+  TENANT_SYNC_ENABLED              false if there is no tenant manager [default: true]
   HTTP_SERVER_BIND                 where to listen [default: :8080]
 
 docs/agent.md lists them all.";
@@ -92,8 +95,9 @@ async fn run() -> Result<(), StartError> {
 }
 
 async fn start_api(config: ProxyConfig) -> Result<Api, StartError> {
-    let proxy = Proxy::new(&config, Account::watch(config.account.clone()).await?)?;
+    let proxy = Arc::new(Proxy::new(&config, Account::watch(config.account.clone()).await?)?);
     let guard = Guard::start(config.tokens, config.allowed_namespaces).await?;
     info!(server = %config.server, namespace = ?config.namespace, "forwarding calls");
+    sync::start(config.sync, &proxy)?;
     Ok(Api { guard, proxy })
 }

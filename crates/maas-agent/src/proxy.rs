@@ -1,4 +1,4 @@
-//! Sends an admitted call to maas-server under the agent's account, streaming both bodies.
+//! Sends calls to maas-server under the agent's account. An admitted call has both its bodies streamed.
 //!
 //! It uses hyper's client directly, since reqwest would normalise the path.
 
@@ -7,23 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::Response;
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
-use http::uri::Scheme;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version};
-use http_body_util::{LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri, Version};
+use http_body_util::{Either, Full, LengthLimitError, Limited};
+use hyper::body::{Body, Bytes, Incoming};
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use maas_runtime::logging::error_chain;
 use maas_runtime::request_id::{self, RequestId};
 use maas_runtime::settings::SettingError;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::account::Account;
 use crate::config::{self, ProxyConfig, ServerAddress};
+use crate::connect::{self, Connector};
 use crate::guard::Microservice;
 use crate::hop_by_hop;
 use crate::refusal::Refusal;
@@ -37,14 +33,16 @@ const COMPOSITE_ISOLATION: HeaderName = HeaderName::from_static("x-composite-iso
 pub const MAX_BODY_BYTES: usize = 4 << 20;
 /// Longer than the longest topic watch, 120 s.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(130);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Well below the server's, so that the agent closes an idle connection first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_IDLE_CONNECTIONS: usize = 128;
 const BUFFER_BYTES: usize = 64 * 1024;
 
+/// A caller's body, or the agent's own.
+type Outgoing = Either<Limited<Incoming>, Full<Bytes>>;
+
 pub struct Proxy {
-    client: Client<HttpsConnector<HttpConnector>, Limited<Incoming>>,
+    client: Client<Connector, Outgoing>,
     server: ServerAddress,
     host: HeaderValue,
     account: Arc<Account>,
@@ -55,10 +53,7 @@ pub struct Proxy {
 impl Proxy {
     pub fn new(config: &ProxyConfig, account: Arc<Account>) -> Result<Self, SettingError> {
         let server = config.server.clone();
-        let connector = connector(&server.scheme).map_err(|error| {
-            let fix = "install the system's CA certificates, or name a PEM file in SSL_CERT_FILE";
-            SettingError::new(config::SERVER, format!("cannot set up TLS: {error}; {fix}"))
-        })?;
+        let connector = connect::connector(config::SERVER, &server.scheme)?;
         // The client tries again only when a pooled connection closed before any of the request was written.
         let client = Client::builder(TokioExecutor::new())
             .set_host(false)
@@ -82,19 +77,38 @@ impl Proxy {
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(Refusal::BodyTooLarge);
         }
-        head.uri = self.at_server(head.uri).map_err(refusal)?;
-        head.version = Version::HTTP_11;
         hop_by_hop::remove(&mut head.headers);
         frame(&mut head.headers, &body);
-        self.sign(&mut head.headers, caller, id);
 
-        let request = Request::from_parts(head, Limited::new(body, MAX_BODY_BYTES));
-        let reply = tokio::time::timeout(REPLY_TIMEOUT, self.client.request(request)).await;
-        let reply = reply.map_err(|_| Refusal::NoReply(format!("no reply within {REPLY_TIMEOUT:?}")))?;
-        let (mut head, body) = reply.map_err(refusal)?.into_parts();
+        let request = Request::from_parts(head, Either::Left(Limited::new(body, MAX_BODY_BYTES)));
+        let (mut head, body) = self.send(request, caller, id).await?.into_parts();
         head.version = Version::HTTP_11;
         hop_by_hop::remove(&mut head.headers);
         Ok(Response::from_parts(head, axum::body::Body::new(body)))
+    }
+
+    /// Posts on the agent's own behalf.
+    pub async fn post(&self, path: &'static str, json: Bytes, id: &RequestId) -> Result<StatusCode, Refusal> {
+        let mut request = Request::new(Either::Right(Full::new(json)));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = Uri::from_static(path);
+        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        Ok(self.send(request, Microservice::unknown(), id).await?.status())
+    }
+
+    async fn send(
+        &self,
+        request: Request<Outgoing>,
+        caller: Microservice,
+        id: &RequestId,
+    ) -> Result<Response<Incoming>, Refusal> {
+        let (mut head, body) = request.into_parts();
+        head.uri = self.at_server(head.uri).map_err(refusal)?;
+        head.version = Version::HTTP_11;
+        self.sign(&mut head.headers, caller, id);
+
+        let reply = tokio::time::timeout(REPLY_TIMEOUT, self.client.request(Request::from_parts(head, body))).await;
+        reply.map_err(|_| Refusal::NoReply(format!("no reply within {REPLY_TIMEOUT:?}")))?.map_err(refusal)
     }
 
     fn at_server(&self, target: Uri) -> Result<Uri, http::uri::InvalidUriParts> {
@@ -137,22 +151,4 @@ fn refusal(error: impl Error) -> Refusal {
     } else {
         Refusal::NoReply(error_chain(&error))
     }
-}
-
-fn connector(scheme: &Scheme) -> Result<HttpsConnector<HttpConnector>, rustls::Error> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    // Plain HTTP must work on a system that has no certificates.
-    let tls = if *scheme == Scheme::HTTPS {
-        tls.with_platform_verifier()?
-    } else {
-        tls.with_root_certificates(RootCertStore::empty())
-    };
-    let secure = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
-    Ok(secure.https_or_http().enable_http1().wrap_connector(tcp))
 }

@@ -1,5 +1,7 @@
 //! Which request goes where, and the log line and metrics of each.
 
+use std::sync::Arc;
+
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use http::{Method, Request};
@@ -48,7 +50,7 @@ impl Route {
 
 pub struct Api {
     pub guard: Guard,
-    pub proxy: Proxy,
+    pub proxy: Arc<Proxy>,
 }
 
 pub struct Routes {

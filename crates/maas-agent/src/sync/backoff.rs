@@ -1,0 +1,55 @@
+//! The pauses between the attempts of a job.
+
+use std::error::Error;
+use std::time::Duration;
+
+use maas_runtime::logging::error_chain;
+use tracing::warn;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub struct Backoff {
+    /// What is being tried, as it follows "cannot" in the log.
+    action: &'static str,
+    pause: Duration,
+}
+
+impl Backoff {
+    pub fn new(action: &'static str) -> Self {
+        Self { action, pause: FIRST_PAUSE }
+    }
+
+    /// Logs a failure, and says how long to wait before the next attempt.
+    pub fn failed(&mut self, error: &dyn Error) -> Duration {
+        let pause = self.pause;
+        self.pause = LONGEST_PAUSE.min(2 * pause);
+        warn!(cause = error_chain(error), retry_in = ?pause, "cannot {}", self.action);
+        pause
+    }
+
+    /// Repeats `attempt` until it succeeds.
+    pub async fn retry<T, E: Error, F: Future<Output = Result<T, E>>>(mut self, attempt: impl Fn() -> F) -> T {
+        loop {
+            let pause = match attempt().await {
+                Ok(value) => return value,
+                Err(error) => self.failed(&error),
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_double_up_to_the_longest() {
+        let mut backoff = Backoff::new("test");
+
+        let pauses = [(); 8].map(|()| backoff.failed(&std::fmt::Error).as_millis());
+
+        assert_eq!(pauses, [500, 1_000, 2_000, 4_000, 8_000, 16_000, 30_000, 30_000]);
+    }
+}
