@@ -38,6 +38,7 @@ Settings are environment variables, or keys of an application.yaml. The main one
   MAAS_AGENT_CREDENTIALS_PASSWORD  its password
   M2M_ISSUER                       URL of the token issuer [default: that of the pod's own token]
   TENANT_SYNC_ENABLED              false if there is no tenant manager [default: true]
+  VERSION_SYNC_ENABLED             false if there is no control plane [default: true]
   HTTP_SERVER_BIND                 where to listen [default: :8080]
 
 docs/agent.md lists them all.";

@@ -28,6 +28,10 @@ impl Backoff {
         pause
     }
 
+    pub fn reset(&mut self) {
+        self.pause = FIRST_PAUSE;
+    }
+
     /// Repeats `attempt` until it succeeds.
     pub async fn retry<T, E: Error, F: Future<Output = Result<T, E>>>(mut self, attempt: impl Fn() -> F) -> T {
         loop {
@@ -45,11 +49,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pauses_double_up_to_the_longest() {
+    fn pauses_double_up_to_the_longest_until_a_reset() {
         let mut backoff = Backoff::new("test");
 
         let pauses = [(); 8].map(|()| backoff.failed(&std::fmt::Error).as_millis());
 
         assert_eq!(pauses, [500, 1_000, 2_000, 4_000, 8_000, 16_000, 30_000, 30_000]);
+        backoff.reset();
+        assert_eq!(backoff.failed(&std::fmt::Error), FIRST_PAUSE);
     }
 }

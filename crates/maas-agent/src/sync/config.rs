@@ -9,10 +9,12 @@ use url::{Position, Url};
 use crate::connect;
 
 const ACTIVE_TENANTS: &str = "/api/v4/tenant-manager/manage/tenants?search=status=ACTIVE";
+const VERSION_WATCH: &str = "/api/v2/control-plane/versions/watch";
 
 /// An address is None when its job is off.
 pub struct SyncConfig {
     pub(super) tenant_manager: Option<PeerAddress>,
+    pub(super) control_plane: Option<PeerAddress>,
     pub(super) token_file: PathBuf,
 }
 
@@ -25,9 +27,14 @@ impl SyncConfig {
 
         let default = format!("{scheme}://tenant-manager:{port}{ACTIVE_TENANTS}");
         let tenant_manager = PeerAddress::read(settings, "APIGATEWAY_TENANT_MANAGER_URL", &default, |_| {})?;
+        let default = format!("{scheme}://control-plane:{port}");
+        let control_plane = PeerAddress::read(settings, "APIGATEWAY_CONTROL_PLANE_URL", &default, |url| {
+            url.set_path(&format!("{}{VERSION_WATCH}", url.path().trim_end_matches('/')));
+        })?;
         let token_file = settings.text("SYNC_TOKEN_FILE");
         Ok(Self {
             tenant_manager: runs("TENANT_SYNC_ENABLED")?.then_some(tenant_manager),
+            control_plane: runs("VERSION_SYNC_ENABLED")?.then_some(control_plane),
             token_file: token_file.as_deref().unwrap_or("/var/run/secrets/tokens/netcracker/token").into(),
         })
     }
@@ -74,10 +81,25 @@ mod tests {
     }
 
     #[test]
+    fn the_watch_is_below_the_control_planes_url() {
+        let cases = [
+            (("APIGATEWAY_CONTROL_PLANE_URL", ""), "http://control-plane:8080"),
+            (("INTERNAL_TLS_ENABLED", "true"), "https://control-plane:8443"),
+            (("APIGATEWAY_CONTROL_PLANE_URL", "https://gateway.example/mesh/"), "https://gateway.example/mesh"),
+        ];
+        for (setting, base) in cases {
+            let url = read(&[setting]).unwrap().control_plane.unwrap().uri.to_string();
+            assert_eq!(url, format!("{base}{VERSION_WATCH}"));
+        }
+    }
+
+    #[test]
     fn a_wrong_setting_is_named_even_when_no_job_runs() {
         let cases = [
             ("APIGATEWAY_TENANT_MANAGER_URL", "tenant-manager:8080"),
             ("APIGATEWAY_TENANT_MANAGER_URL", "http://shop:hunter2@tm.example"),
+            ("APIGATEWAY_CONTROL_PLANE_URL", "ftp://cp.example"),
+            ("VERSION_SYNC_ENABLED", "sometimes"),
             ("TENANT_SYNC_ENABLED", "sometimes"),
             ("INTERNAL_TLS_ENABLED", "mutual"),
         ];

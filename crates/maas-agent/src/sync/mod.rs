@@ -4,8 +4,11 @@
 
 mod backoff;
 mod config;
+mod feed;
 mod peer;
 mod tenants;
+mod version_list;
+mod versions;
 
 use std::sync::Arc;
 
@@ -23,6 +26,9 @@ use crate::refusal::Refusal;
 pub fn start(config: SyncConfig, proxy: &Arc<Proxy>) -> Result<(), SettingError> {
     if let Some(address) = config.tenant_manager {
         tokio::spawn(tenants::run(Peer::new(address, &config.token_file)?, Arc::clone(proxy)));
+    }
+    if let Some(address) = config.control_plane {
+        tokio::spawn(versions::run(Peer::new(address, &config.token_file)?, Arc::clone(proxy)));
     }
     Ok(())
 }
