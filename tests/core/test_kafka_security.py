@@ -1,6 +1,7 @@
 """Kafka instances behind TLS, client certificates and SASL, on a real broker with a listener for each."""
 
 import base64
+import fcntl
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
@@ -10,7 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from harness.kafka_api import ask, scram
-from harness.services import Kafka
+from harness.services import HOME, Kafka
 
 PEM, BARE = Encoding.PEM, Encoding.DER
 PKCS8, TRADITIONAL = PrivateFormat.PKCS8, PrivateFormat.TraditionalOpenSSL
@@ -125,10 +126,14 @@ class SecuredKafka(Kafka):
 
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
-    kafka = SecuredKafka(tmp_path_factory.mktemp("certificates"))
-    yield kafka
-    kafka.delete(*kafka.topics())
-    kafka.down()
+    """Parallel workers take turns with the broker, since each has certificates of its own."""
+    HOME.mkdir(mode=0o755, exist_ok=True)
+    with open(HOME / "secured-kafka.lock", "w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        kafka = SecuredKafka(tmp_path_factory.mktemp("certificates"))
+        yield kafka
+        kafka.delete(*kafka.topics())
+        kafka.down()
 
 
 def case(id, listener, *more, **fields):
