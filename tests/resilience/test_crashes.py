@@ -48,7 +48,11 @@ CHANGES = {
         "kafka D18", lambda app: app.create(TOPIC, "x", expect=201), lambda app: app.delete(TOPIC, "x"), (200,), {}
     ),
     "vhost delete": Change(
-        "architecture", lambda app: app.create(VHOST, "x", expect=201), lambda app: app.delete(VHOST, "x"), (204, 404), {}
+        "architecture",
+        lambda app: app.create(VHOST, "x", expect=201),
+        lambda app: app.delete(VHOST, "x"),
+        (204, 404),
+        {},
     ),
     "tenant sync": Change(
         "kafka D18",

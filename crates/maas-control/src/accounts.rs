@@ -12,7 +12,7 @@ impl Control {
     /// One refusal serves for every fault, so that it does not tell which usernames exist.
     pub async fn sign_in(&self, registry: &Registry, username: &str, password: &str) -> Result<Arc<Account>> {
         let account = registry.account(username);
-        let is_right = self.passwords.verify(account.map(Arc::as_ref), password).await?;
+        let is_right = self.passwords.verify(account.map(Arc::as_ref), username, password).await?;
         let account = account.filter(|_| is_right).cloned();
         Ok(account.ok_or_else(|| Refusal::Forbidden("the username or the password is wrong".into()))?)
     }
@@ -50,7 +50,7 @@ impl Control {
         });
         let Some(existing) = existing.await? else { return Ok(true) };
         let is_same = (&existing.roles, &existing.coverage) == (&new.roles, &new.coverage)
-            && self.passwords.verify(Some(&existing), new.password.expose()).await?;
+            && self.passwords.verify(Some(&existing), &new.username, new.password.expose()).await?;
         if is_same { Ok(false) } else { Err(name_taken(&new.username).into()) }
     }
 
@@ -83,7 +83,9 @@ impl Control {
     pub async fn provide_account(&self, new: NewAccount) -> Result<()> {
         let op = self.system_op(None);
         let known = op.registry.account(&new.username);
-        if known.is_some() && self.passwords.verify(known.map(Arc::as_ref), new.password.expose()).await? {
+        if known.is_some()
+            && self.passwords.verify(known.map(Arc::as_ref), &new.username, new.password.expose()).await?
+        {
             return Ok(());
         }
         let account = self.hashed(new).await?;

@@ -129,7 +129,7 @@ impl Control {
     }
 
     /// The registry, confirmed as the latest. While PostgreSQL is away, the registry as it stands.
-    pub async fn registry(&self) -> Arc<Registry> {
+    pub async fn registry(&self) -> Result<Arc<Registry>> {
         self.live.for_reading().await
     }
 

@@ -60,12 +60,14 @@ impl Live {
         self.last_fault.lock().clone()
     }
 
-    pub(crate) async fn for_reading(&self) -> Arc<Registry> {
-        if self.is_up.load(Ordering::Acquire) {
-            // After a failed check the registry answers as it stands.
-            let _ = self.check().await;
+    pub(crate) async fn for_reading(&self) -> Result<Arc<Registry>> {
+        if !self.is_up.load(Ordering::Acquire) || self.check().await.is_err() {
+            // Only an outage excuses an old answer. Here the database is up and has moved on without us.
+            if let Some(fault @ (StoreError::WrongKey | StoreError::Unreadable(_))) = self.fault() {
+                return Err(Error::Unavailable(fault.to_string()));
+            }
         }
-        self.snapshot()
+        Ok(self.snapshot())
     }
 
     pub(crate) async fn for_writing(&self) -> Result<Arc<Registry>> {
@@ -121,7 +123,7 @@ impl Live {
             return true;
         }
         match fault {
-            Some(fault) if was_up => tracing::error!("{fault}; look-ups are answered from memory until it is back"),
+            Some(fault) if was_up => tracing::error!("cannot follow the database: {fault}"),
             Some(_) => {}
             None => tracing::info!("PostgreSQL is back"),
         }

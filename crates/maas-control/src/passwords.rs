@@ -28,7 +28,8 @@ type FastDigest = [u8; 32];
 #[derive(Default)]
 struct Slot {
     verified: RwLock<Option<(PasswordHash, FastDigest)>>,
-    turn: tokio::sync::Mutex<()>,
+    /// Holds the last wrong attempt, so that a fleet with one stale password costs one hash.
+    turn: tokio::sync::Mutex<Option<(Option<PasswordHash>, FastDigest)>>,
 }
 
 pub(crate) struct Passwords {
@@ -52,12 +53,16 @@ impl Passwords {
         Ok(PasswordHash::Argon2id { memory_kib: MEMORY_KIB, passes: PASSES, salt, hash })
     }
 
-    pub(crate) async fn verify(&self, account: Option<&Account>, password: &str) -> Result<bool> {
-        let Some(account) = account else {
-            let _turn = self.nobody.turn.lock().await;
-            return self.hash(&Secret::new(password)).await.map(|_| false);
-        };
+    pub(crate) async fn verify(&self, account: Option<&Account>, username: &str, password: &str) -> Result<bool> {
         let digest: FastDigest = Sha256::new_with_prefix(self.key).chain_update(password).finalize().into();
+        let Some(account) = account else {
+            let attempt = (None, Sha256::new_with_prefix(digest).chain_update(username).finalize().into());
+            let mut last_wrong = self.nobody.turn.lock().await;
+            if last_wrong.replace(attempt.clone()) != Some(attempt) {
+                self.hash(&Secret::new(password)).await?;
+            }
+            return Ok(false);
+        };
         let is_remembered = |slot: &Slot| {
             let verified = slot.verified.read();
             verified.as_ref().is_some_and(|(hash, known)| *hash == account.password && bool::from(known.ct_eq(&digest)))
@@ -66,16 +71,22 @@ impl Passwords {
             return Ok(true);
         }
         let slot = self.slots.write().entry(account.username.clone()).or_default().clone();
-        let _turn = slot.turn.lock().await;
+        let mut last_wrong = slot.turn.lock().await;
         // Pods that start together share the first one's hash.
         if is_remembered(&slot) {
             return Ok(true);
+        }
+        let attempt = Some((Some(account.password.clone()), digest));
+        if *last_wrong == attempt {
+            return Ok(false);
         }
         let PasswordHash::Argon2id { memory_kib, passes, salt, hash } = &account.password;
         let derived = self.derive(password, *memory_kib, *passes, salt).await?;
         let is_right = bool::from(derived.expose().as_bytes().ct_eq(hash.expose().as_bytes()));
         if is_right {
             *slot.verified.write() = Some((account.password.clone(), digest));
+        } else {
+            *last_wrong = attempt;
         }
         Ok(is_right)
     }

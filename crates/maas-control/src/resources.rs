@@ -86,6 +86,7 @@ impl Control {
         let ready: Vec<_> = ready.collect();
         session
             .run(async {
+                let mut first_failure = Ok(());
                 for parked in ready {
                     let acting = self.system_op(Some(parked.acting_in.clone()));
                     let acting = Op { request_id: op.request_id.clone(), ..acting };
@@ -93,13 +94,16 @@ impl Control {
                         Ok(_) => ParkedState::Completed,
                         Err(Error::Refused(refusal)) => ParkedState::Failed(refusal.to_string()),
                         // A broker or the database is away, so it keeps waiting.
-                        Err(error) => return Err(error),
+                        Err(error) => {
+                            first_failure = first_failure.and(Err(error));
+                            continue;
+                        }
                     };
                     let mut edit = Edit::new(registry);
                     edit.change(Parked { state, ..Parked::clone(parked) });
                     session.commit(edit).await?;
                 }
-                Ok(())
+                first_failure
             })
             .await
     }

@@ -1,11 +1,15 @@
 //! The one way to change anything: take the lease, read a fresh registry, commit while the lease holds.
 
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
 use std::time::Duration;
 
 use maas_domain::{Change, Record, Registry};
 use maas_store::{Action, Author, Commit, Event, LEASE_TERM, Lease, LeaseScope, StoreError};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{Control, Error, Mode, Op, Result};
@@ -24,7 +28,8 @@ pub(crate) struct Session<'a> {
     /// Everything committed before the lease was taken.
     pub(crate) registry: Arc<Registry>,
     lease: Arc<Lease>,
-    taken: Instant,
+    /// When the lease was last confirmed.
+    renewed: Mutex<Instant>,
     has_written: AtomicBool,
     is_released: AtomicBool,
 }
@@ -35,10 +40,10 @@ impl Control {
         self.check_writable()?;
         let lease = Arc::new(Lease::on(scopes)?);
         let (give_up, mut pause) = (Instant::now() + LEASE_PATIENCE, FIRST_PAUSE);
-        let taken = loop {
+        let renewed = loop {
             let asked = Instant::now();
             if self.store.try_acquire(&lease).await? {
-                break asked;
+                break Mutex::new(asked);
             }
             if asked > give_up {
                 return Err(Error::Unavailable("another request is still changing the same thing; try again".into()));
@@ -48,7 +53,7 @@ impl Control {
         };
         let (has_written, is_released) = Default::default();
         let mut session =
-            Session { control: self, op, registry: self.live.snapshot(), lease, taken, has_written, is_released };
+            Session { control: self, op, registry: self.live.snapshot(), lease, renewed, has_written, is_released };
         session.registry = session.fresh().await?;
         Ok(session)
     }
@@ -87,7 +92,12 @@ impl Session<'_> {
         self.control.begin(self.op, scopes).await
     }
 
-    async fn run_boxed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn run_boxed<T>(&self, mut work: Pin<Box<impl Future<Output = Result<T>>>>) -> Result<T> {
+        // A process that wakes from a stall must not take another step before its timers have fired.
+        let work = poll_fn(move |context| match Instant::now() < self.expiry() {
+            true => work.as_mut().poll(context),
+            false => Poll::Ready(Err(StoreError::LeaseLost.into())),
+        });
         let result = tokio::select! {
             result = work => result,
             lost = self.keep_alive() => return Err(lost.into()),
@@ -96,7 +106,7 @@ impl Session<'_> {
             // So that this replica can answer with the change even if the database goes away next.
             let catch_up = async {
                 if self.has_written.load(Ordering::Relaxed) {
-                    self.control.registry().await;
+                    let _ = self.control.registry().await;
                 }
             };
             let (released, ()) = tokio::join!(self.control.store.release(&self.lease), catch_up);
@@ -134,18 +144,20 @@ impl Session<'_> {
         Ok(())
     }
 
+    fn expiry(&self) -> Instant {
+        *self.renewed.lock() + LEASE_TERM - SAFETY_MARGIN
+    }
+
     /// Returns only when the lease is lost.
     async fn keep_alive(&self) -> StoreError {
-        let mut renewed = self.taken;
         loop {
-            let expiry = renewed + LEASE_TERM - SAFETY_MARGIN;
             let renewal = async {
                 sleep(RENEWAL_PAUSE).await;
                 let asked = Instant::now();
                 self.control.store.renew(&self.lease).await.map(|()| asked)
             };
-            match timeout_at(expiry, renewal).await {
-                Ok(Ok(asked)) => renewed = asked,
+            match timeout_at(self.expiry(), renewal).await {
+                Ok(Ok(asked)) => *self.renewed.lock() = asked,
                 Ok(Err(StoreError::LeaseLost)) | Err(_) => return StoreError::LeaseLost,
                 Ok(Err(_)) => {}
             }

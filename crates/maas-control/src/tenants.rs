@@ -10,7 +10,7 @@ use maas_domain::{Change, Classifier, Key, Registry};
 
 use crate::definitions::{redefinition, removal};
 use crate::session::Edit;
-use crate::topics::{Batch, Wish};
+use crate::topics::{Batch, Wish, check_batch_size};
 use crate::{Control, Op, Result};
 
 impl Control {
@@ -87,6 +87,7 @@ impl Control {
         definitions: &[&Arc<Definition>],
         along: Vec<Change>,
     ) -> Result<Vec<TenantTopics>> {
+        check_batch_size(tenants.len() * definitions.len().max(1))?;
         let mut wishes = Vec::new();
         for tenant in &tenants {
             wishes.extend(

@@ -95,10 +95,3 @@ impl ClassifierPattern {
             && self.tenant == classifier.tenant().unwrap_or_default()
     }
 }
-
-#[cfg(test)]
-impl Classifier {
-    pub(crate) fn of(name: &str, namespace: &str, tenant: &str) -> Self {
-        Self::new(name.into(), namespace.into(), tenant.into()).unwrap()
-    }
-}

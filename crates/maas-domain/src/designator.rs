@@ -6,6 +6,8 @@ use crate::instance::{BrokerKind, Endpoint};
 use crate::{Classifier, ClassifierPattern, Refusal, Registry, check_length, glob};
 
 pub const MAX_SELECTORS: usize = 256;
+/// Of all patterns together, which every get-or-create may have to try.
+pub const MAX_PATTERN_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Selector {
@@ -43,8 +45,12 @@ impl Designator {
 
     /// What to store for this designator as it was written.
     pub fn settled(mut self, registry: &Registry) -> Result<Self, Refusal> {
-        if self.selectors.len() > MAX_SELECTORS {
-            return Err(Refusal::Invalid(format!("a designator may have {MAX_SELECTORS} selectors at most")));
+        let patterns = self.selectors.iter().map(|selector| &selector.pattern);
+        let bytes: usize = patterns.map(|it| it.name.len() + it.namespace.len() + it.tenant.len()).sum();
+        if self.selectors.len() > MAX_SELECTORS || bytes > MAX_PATTERN_BYTES {
+            return Err(Refusal::Invalid(format!(
+                "a designator may have {MAX_SELECTORS} selectors with {MAX_PATTERN_BYTES} bytes of patterns at most"
+            )));
         }
         if let Some(unknown) = self.instances().find(|id| !registry.has_instance(self.broker, id)) {
             return Err(Refusal::Invalid(self.broker.unknown_instance(unknown)));

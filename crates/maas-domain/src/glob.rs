@@ -22,6 +22,9 @@ impl Token {
 
 /// Whether the pattern matches the whole text. A malformed pattern matches nothing.
 pub fn matches(pattern: &str, text: &str) -> bool {
+    if !pattern.contains(['*', '?', '[', '\\']) {
+        return pattern == text;
+    }
     let Some(tokens) = parse(pattern) else { return false };
     let text: Vec<char> = text.chars().collect();
     // `reached[n]`: the tokens so far can match the first n characters. No backtracking, so no pattern is slow.

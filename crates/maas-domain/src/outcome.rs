@@ -98,7 +98,7 @@ pub enum Applied {
     LazyDefinition(Arc<Definition>),
     TenantDefinition(Vec<TenantTopics>),
     Designator,
-    Vhost(VhostView, VhostReport),
+    Vhost(Box<VhostView>, VhostReport),
     TopicsDeleted(TopicDeletion),
     /// One for each tenant.
     TenantTopicsDeleted(Vec<TopicDeletion>),

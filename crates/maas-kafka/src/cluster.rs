@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use maas_domain::kafka::{BrokerTopic, Connection, TopicStep};
+use maas_domain::kafka::{Assignment, Broker, BrokerTopic, Connection, TopicStep};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::batcher::Batcher;
 use crate::change::{Change, Changer};
 use crate::metrics::Method;
 use crate::observe::{Look, Observer, Sight};
+use crate::replicas::{Errand, Mover};
 use crate::session::{Endpoint, PROBE_TOPIC};
 use crate::{KafkaError, Metrics};
 
@@ -24,6 +25,7 @@ pub struct Cluster {
     metrics: Metrics,
     observations: Batcher<Observer>,
     changes: Batcher<Changer>,
+    moves: Batcher<Mover>,
 }
 
 impl Cluster {
@@ -32,7 +34,8 @@ impl Cluster {
         let endpoint = Endpoint { connection, timeout: timeout.min(LONGEST_TIMEOUT) };
         let observations = Batcher::new("kafka-observe", Observer::new(endpoint.clone()));
         let changes = Batcher::new("kafka-change", Changer { endpoint: endpoint.clone() });
-        Self { endpoint, metrics, observations, changes }
+        let moves = Batcher::new("kafka-reassign", Mover { endpoint: endpoint.clone() });
+        Self { endpoint, metrics, observations, changes, moves }
     }
 
     /// The health check: logs in and fetches metadata for a dummy topic without creating it. It needs no right.
@@ -92,6 +95,18 @@ impl Cluster {
             TopicStep::Delete => Method::Delete,
         });
         self.change(topic, step, false).await
+    }
+
+    /// Those that are alive.
+    pub async fn brokers(&self) -> Result<Vec<Broker>, KafkaError> {
+        self.in_time(self.moves.call(Errand::ListBrokers)).await
+    }
+
+    /// Returns once the controller has begun. Copying the data can take much longer.
+    pub async fn reassign(&self, topic: &str, assignment: &Assignment) -> Result<(), KafkaError> {
+        let _timer = self.metrics.time(Method::Update);
+        let errand = Errand::Reassign { topic: topic.into(), assignment: assignment.clone() };
+        self.in_time(self.moves.call(errand)).await.map(drop)
     }
 
     async fn change(&self, topic: &str, step: &TopicStep, validate_only: bool) -> Result<(), KafkaError> {

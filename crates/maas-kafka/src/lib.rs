@@ -5,7 +5,7 @@
 //! Invariant: it knows no SQL and no classifiers, and never calls librdkafka on an async thread.
 //!
 //! A [`Cluster`] has two batchers, one for observations and one for changes, because Kafka serves one request at a time
-//! on a connection. Each owns a thread and a client, made on first use and given up when idle.
+//! on a connection. Each owns a thread and a client, made on first use and given up when idle. A third moves replicas.
 //!
 //! To add a Kafka call, wrap it in `native`, and send it from a `Courier`.
 
@@ -19,6 +19,7 @@ mod metrics;
 mod native;
 mod observe;
 mod pem;
+mod replicas;
 mod session;
 mod settings;
 

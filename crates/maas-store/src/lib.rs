@@ -25,7 +25,7 @@ pub use lease::{LEASE_TERM, Lease, LeaseScope};
 use maas_domain::Secret;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
-use sqlx::{ConnectOptions, Connection, PgPool, Postgres};
+use sqlx::{ConnectOptions, Connection, Executor, PgPool, Postgres};
 
 use crate::codec::Codec;
 use crate::metrics::Metrics;
@@ -94,6 +94,10 @@ impl Store {
             .max_connections(settings.pool_size)
             .max_lifetime(settings.connection_ttl)
             .acquire_timeout(CONNECT_TIMEOUT)
+            // The database would go on with a statement that we have given up on, and keep its locks.
+            .after_connect(|connection, _| {
+                Box::pin(async { connection.execute("SET statement_timeout = '10s'").await.map(drop) })
+            })
             .connect_lazy_with(options.clone());
         let metrics = Metrics::register(registry, pool.clone())?;
         Ok(Self { pool, options: Arc::new(options), codec: Arc::new(Codec::new(cipher)), metrics: Arc::new(metrics) })
@@ -105,13 +109,15 @@ impl Store {
         db.timer.run(next).await
     }
 
-    /// Drops the change log's entries older than `log`, events older than `events`, and expired leases.
+    /// Drops the change log's entries older than `log`, events and request counts older than `events`, and expired leases.
     pub async fn trim(&self, log: Duration, events: Duration) -> Result<(), StoreError> {
         let mut db = self.db().await?;
         let trim = sqlx::query!(
             "WITH old_changes AS (
                  DELETE FROM changes WHERE revision < (
                      SELECT max(revision) FROM changes WHERE at < now() - make_interval(secs => $1))
+             ), old_counts AS (
+                 DELETE FROM request_counts WHERE last_at < now() - make_interval(secs => $2)
              ), old_leases AS (
                  DELETE FROM leases WHERE scope IN (
                      SELECT scope FROM leases WHERE expires_at < now() FOR UPDATE SKIP LOCKED)

@@ -1,13 +1,14 @@
 //! The aggregated request of a deployer: the configs of all services of one application.
 
 use maas_domain::bluegreen::Version;
+use maas_domain::check_length;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::document::Kind;
-use super::{Document, Variables, read_documents};
+use super::document::{Kind, read_parsed};
+use super::{Document, Variables};
 use crate::given;
-use crate::read::{MAX_DOCUMENTS, ReadError, Source, UnknownKeys};
+use crate::read::{MAX_DOCUMENTS, MAX_WEIGHT, ReadError, Source, UnknownKeys};
 
 const API_VERSION: &str = "nc.maas.config/v2";
 
@@ -109,18 +110,27 @@ impl Aggregate {
     /// Every embedded document, in the order of execution.
     pub fn documents(&self, variables: Variables<'_>) -> Result<Vec<ServiceDocument>, ReadError> {
         let services = self.services.iter().map(|service| (service.service_name.as_str(), &service.config));
-        let mut all = Vec::new();
+        let (mut all, mut weight) = (Vec::new(), 0);
         for (service, config) in [("", &self.shared)].into_iter().chain(services) {
+            check_length("serviceName", service).map_err(ReadError::new)?;
             let owner = if service.is_empty() { "shared".to_owned() } else { format!("service '{service}'") };
-            for mut document in read_documents(config, variables).map_err(|error| error.within(&owner))? {
+            let text = variables.expand(config).map_err(|error| error.within(&owner))?;
+            let source = Source::parse(&text).map_err(|error| error.within(&owner))?;
+            weight += source.weight().max(text.len());
+            if weight > MAX_WEIGHT {
+                return Err(ReadError::new("the configs together have too many values, with aliases expanded"));
+            }
+            for mut document in read_parsed(&source, variables).map_err(|error| error.within(&owner))? {
                 document.place = format!("{owner}, {}", document.place);
                 if let (None, Err(fault)) = (document.kind, &document.declaration) {
                     return Err(ReadError::new(fault).within(&document.place));
                 }
                 all.push(ServiceDocument { service: service.to_owned(), document });
             }
-            if all.len() > MAX_DOCUMENTS {
-                return Err(ReadError::new(format_args!("a request may hold {MAX_DOCUMENTS} documents at most")));
+            if all.len().max(self.services.len()) > MAX_DOCUMENTS {
+                return Err(ReadError::new(format_args!(
+                    "a request may hold {MAX_DOCUMENTS} documents, and as many services, at most"
+                )));
             }
         }
         all.sort_by_key(|each| each.document.kind.map(Kind::phase));

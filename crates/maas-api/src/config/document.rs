@@ -97,7 +97,10 @@ pub struct Document {
 
 /// Reads all of a config text, or none of it.
 pub fn read_documents(text: &str, variables: Variables<'_>) -> Result<Vec<Document>, ReadError> {
-    let source = Source::parse(&variables.expand(text)?)?;
+    read_parsed(&Source::parse(&variables.expand(text)?)?, variables)
+}
+
+pub(super) fn read_parsed(source: &Source, variables: Variables<'_>) -> Result<Vec<Document>, ReadError> {
     let documents = source.documents.iter().enumerate().map(|(number, node)| {
         let (kind, declaration) = read(node, variables.namespace).map_err(|error| source.locate(number, error))?;
         Ok(Document {

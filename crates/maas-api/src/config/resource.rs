@@ -147,9 +147,9 @@ fn required<T: DeserializeOwned>(node: &Node, key: &str, unknown: UnknownKeys) -
 
 impl ResourcePragma {
     fn merges(&self) -> bool {
-        self.0
-            .iter()
-            .any(|(key, value)| key.replace('-', "").eq_ignore_ascii_case("onEntityExists") && value == "merge")
+        let is_key =
+            |key: &str| ["onEntityExists", "on-entity-exists"].iter().any(|known| known.eq_ignore_ascii_case(key));
+        self.0.iter().any(|(key, value)| is_key(key) && value == "merge")
     }
 }
 

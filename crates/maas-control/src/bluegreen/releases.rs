@@ -68,7 +68,7 @@ impl Session<'_> {
             self.control.obtain_vhost(self.op, &document.request).await?;
             let applied = self.control.run_document(self.op, document.clone(), None).await;
             let has_failed = applied.is_err();
-            plain.push(applied.map(|(vhost, report)| Applied::Vhost(vhost, report)));
+            plain.push(applied.map(|(vhost, report)| Applied::Vhost(Box::new(vhost), report)));
             if has_failed {
                 return Ok(());
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use maas_domain::instance::BrokerKind;
-use maas_domain::kafka::{Decision, Intent, Topic, TopicRequest, plan_topic};
+use maas_domain::kafka::{Decision, Intent, Topic, TopicRequest, plan_replicas, plan_topic, wants_other_replicas};
 use maas_domain::outcome::{Ensured, TopicView};
 use maas_domain::{Change, Classifier, Key, Provenance, Refusal, Registry};
 use maas_kafka::KafkaError;
@@ -20,6 +20,15 @@ use crate::{Control, Error, Op, Result};
 
 /// A race that the database decided against us is decided once more, so that each topic gets its own answer.
 const ATTEMPTS: usize = 3;
+
+/// All intents of a batch are held in memory, and committed in one statement.
+pub(crate) fn check_batch_size(topics: usize) -> Result<(), Refusal> {
+    const MAX_TOPICS: usize = 20_000;
+    if topics > MAX_TOPICS {
+        return Err(Refusal::Invalid(format!("this would change {topics} topics at once; the limit is {MAX_TOPICS}")));
+    }
+    Ok(())
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Wish {
@@ -79,6 +88,7 @@ impl Wish {
 impl Control {
     /// One result for each wish, in order.
     pub(crate) async fn change_topics(&self, op: &Op, batch: Batch) -> Result<Vec<Result<Ensured<TopicView>>>> {
+        check_batch_size(batch.wishes.len())?;
         let scopes = topic_scopes(&self.live.snapshot(), batch.wishes.iter().map(Wish::classifier));
         let session = self.begin(op, &scopes).await?;
         session
@@ -197,8 +207,12 @@ impl Session<'_> {
                 }
             }
         }
+        let moved = seen.as_ref().filter(|seen| !is_external && wants_other_replicas(&spec.settings, applied, seen));
+        if let Some(seen) = moved {
+            plan_replicas(&spec.settings, seen, &cluster.brokers().await.map_err(failed)?)?;
+        }
         let record = match &seen {
-            _ if steps.is_empty() => topic.settled(spec, seen.clone()),
+            _ if steps.is_empty() && moved.is_none() => topic.settled(spec, seen.clone()),
             Some(_) => topic.intending(Intent::Update(spec)),
             None => topic.intending(Intent::Create(spec)),
         };

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use maas_domain::kafka::{BrokerTopic, Intent, Spec, Topic, TopicStep, has_converged, plan_topic, undo_configs};
+use maas_domain::kafka::{
+    BrokerTopic, Intent, Spec, Topic, TopicStep, has_converged, is_assigned, plan_replicas, plan_topic, undo_configs,
+    wants_other_replicas,
+};
 use maas_domain::{Change, Classifier, Key, Record, Registry};
 use maas_kafka::{Cluster, KafkaError};
 use maas_store::Action;
@@ -155,8 +158,30 @@ impl Session<'_> {
             taken => taken.map_err(|error| halt(topic, error))?,
         }
         let seen = settle(&steps, patience).await?.ok_or_else(|| late("does not show yet"))?;
+        let seen = move_replicas(&cluster, topic, spec, seen, patience).await?;
         Ok(Arc::new(topic.settled(spec.clone(), Some(seen))))
     }
+}
+
+/// After any growth, since Kafka makes new partitions with the factor that a topic has. A move that takes longer than
+/// `patience` goes on by itself.
+async fn move_replicas(
+    cluster: &Cluster,
+    topic: &Topic,
+    spec: &Spec,
+    seen: BrokerTopic,
+    patience: Duration,
+) -> Result<BrokerTopic, Halt> {
+    if !wants_other_replicas(&spec.settings, topic.applied.as_ref().map(|applied| &applied.settings), &seen) {
+        return Ok(seen);
+    }
+    let unknown = |error| Halt::Unknown(Error::kafka(topic, error));
+    let assignment = plan_replicas(&spec.settings, &seen, &cluster.brokers().await.map_err(unknown)?);
+    let assignment = assignment.map_err(|refusal| Halt::Refused(refusal.into()))?;
+    cluster.reassign(&topic.name, &assignment).await.map_err(|error| halt(topic, error))?;
+    let moved =
+        cluster.observe_until(&topic.name, patience, |seen| seen.is_some_and(|it| is_assigned(&assignment, it)));
+    Ok(moved.await.map_err(unknown)?.unwrap_or(seen))
 }
 
 fn plan(topic: &Topic, spec: &Spec, seen: Option<&BrokerTopic>) -> Result<Vec<TopicStep>, Halt> {

@@ -8,7 +8,7 @@ mod recover;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use change::{Batch, Wish};
+pub(crate) use change::{Batch, Wish, check_batch_size};
 use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{BrokerTopic, Criteria, Topic, TopicRequest};
 use maas_domain::outcome::{Ensured, TopicView};

@@ -93,7 +93,7 @@ fn recovery(topic: &Arc<Topic>, seen: Option<BrokerTopic>) -> Result<Work> {
         None if topic.external => {
             return Err(Error::Broker(format!("topic '{}' is externally managed, and is gone", topic.name)));
         }
-        None => (plan_topic(&spec.settings, None, None)?, topic.intending(Intent::Create(spec))),
+        None => (plan_topic(&spec.settings, Some(&spec.settings), None)?, topic.intending(Intent::Create(spec))),
     };
     Ok(Work { topic: Arc::new(record), before: Some(topic.clone()), split: None, steps, seen: None, may_exist: true })
 }

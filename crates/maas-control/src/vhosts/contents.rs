@@ -73,7 +73,8 @@ pub(super) async fn take_stage(api: VhostApi<'_>, home: &Home, steps: Vec<Step>)
             (Err(error @ (RabbitError::Invalid(_) | RabbitError::Inequivalent(_))), Ok(_)) => {
                 outcome = Err(Halt::Refused(Refusal::Invalid(describe(home, step, &error)).into()));
             }
-            (Err(error), Ok(_)) => outcome = Err(halt(home, step, error)),
+            // Even a fault is an answer: the broker fails on some malformed bodies every time.
+            (Err(error), Ok(_)) => outcome = Err(Halt::Refused(broker_fault(home, step, error))),
             (Ok(left), Ok(all_left)) => all_left.extend(left),
             (_, Err(_)) => {}
         }

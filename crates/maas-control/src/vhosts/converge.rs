@@ -8,10 +8,17 @@ use maas_domain::rabbit::{Home, Intent, Vhost};
 use maas_domain::{Change, Key, Record};
 use maas_store::Action;
 
-use super::{broker_fault, halt};
+use super::halt;
 use crate::error::Halt;
 use crate::session::{Edit, Session};
 use crate::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Attempt {
+    First,
+    /// An earlier one may have done part of the work, so a refusal no longer means that nothing has happened.
+    Repeated,
+}
 
 impl Session<'_> {
     pub(super) async fn intend(&self, vhost: &Vhost, intent: Intent, action: Action) -> Result<Vhost> {
@@ -20,7 +27,11 @@ impl Session<'_> {
     }
 
     /// Safe to run again from any point. Answers with the vhost as it is stored afterwards, if it is.
-    pub(super) async fn converge_vhost(&self, vhost: Vhost) -> Result<(Option<Vhost>, VhostReport), Halt> {
+    pub(super) async fn converge_vhost(
+        &self,
+        vhost: Vhost,
+        attempt: Attempt,
+    ) -> Result<(Option<Vhost>, VhostReport), Halt> {
         let outcome = match (vhost.pending.clone(), &vhost.applied) {
             (Some(Intent::Settle { home, adopts }), _) => self.settle(&vhost, home, adopts).await.map(Some),
             (Some(Intent::Rotate(password)), Some(home)) => {
@@ -35,7 +46,14 @@ impl Session<'_> {
         };
         let (applied, event) = match &outcome {
             Ok(home) => (home.clone(), None),
-            Err(Halt::Refused(_)) => (vhost.applied.clone(), Some(Action::Withdraw)),
+            Err(Halt::Refused(_)) => {
+                // The user may be gone, or have another password, and look-ups are about to hand it out again.
+                let was_touched = attempt == Attempt::Repeated && !matches!(vhost.pending, Some(Intent::Settle { .. }));
+                if let Some(home) = vhost.applied.as_ref().filter(|_| was_touched) {
+                    self.restore_access(home).await.map_err(Error::from)?;
+                }
+                (vhost.applied.clone(), Some(Action::Withdraw))
+            }
             Err(unknown) => return Err(unknown.clone()),
         };
         let after = applied.is_some().then(|| self.concluded(Vhost { applied, ..vhost.clone() }));
@@ -81,12 +99,16 @@ impl Session<'_> {
         Ok(home)
     }
 
-    /// Once the user is gone the vhost cannot be handed out again, so from there on the tombstone stays.
     async fn tear_down(&self, vhost: &Vhost, home: &Home) -> Result<(), Halt> {
         // Its export vhost must stop sending messages here first.
         self.reshape_export(&vhost.classifier).await.map_err(Error::not_the_callers)?;
         let broker = self.rabbit(home)?;
         broker.delete_user(home).await.map_err(|error| halt(home, "deleting its user", error))?;
-        Ok(broker.delete_vhost(home).await.map_err(|error| broker_fault(home, "deleting it", error))?)
+        let deleted = broker.delete_vhost(home).await.map_err(|error| halt(home, "deleting it", error));
+        // A vhost that an operator has protected stays in service, with its user.
+        if let Err(Halt::Refused(_)) = deleted {
+            self.restore_access(home).await.map_err(Error::from)?;
+        }
+        deleted
     }
 }

@@ -16,6 +16,7 @@ use maas_domain::{Classifier, Refusal, Secret};
 use maas_rabbit::RabbitError;
 use maas_store::{Action, LeaseScope};
 
+use self::converge::Attempt;
 use crate::error::Halt;
 use crate::session::Session;
 use crate::{Control, Error, Op, Result};
@@ -23,7 +24,10 @@ use crate::{Control, Error, Op, Result};
 impl Control {
     pub async fn get_or_create_vhost(&self, op: &Op, request: VhostRequest) -> Result<Ensured<VhostView>> {
         op.caller.check_own(request.classifier.namespace())?;
-        let known = op.registry.vhost(&request.classifier).filter(|_| request.destination(&op.registry) == Ok(None));
+        let known = op.registry.vhost(&request.classifier).filter(|vhost| {
+            // With a move under way, naming the old instance takes that move back, and is a change.
+            request.destination(&op.registry) == Ok(None) && (request.instance.is_none() || vhost.homes().count() == 1)
+        });
         let ensured = match known.and_then(|vhost| VhostView::new(&op.registry, vhost)) {
             Some(value) => Ensured { value, is_new: false },
             // Boxed, so that a look-up does not carry the whole path of a change around.
@@ -63,9 +67,12 @@ impl Control {
             let session = self.begin_on_vhost(op, &target.classifier).await?;
             let rotation = session.run(async {
                 let Some((vhost, home)) = session.settled_vhost(&target.classifier).await? else { return Ok(None) };
+                if !form.matches(&vhost) {
+                    return Ok(None);
+                }
                 session.check_reachable(&home).await?;
                 let vhost = session.intend(&vhost, Intent::Rotate(new_password()), Action::Update).await?;
-                let vhost = session.converge_vhost(vhost).await?.0.ok_or_else(vanished)?;
+                let vhost = session.converge_vhost(vhost, Attempt::First).await?.0.ok_or_else(vanished)?;
                 // Shovels hold the password too.
                 session.view(Some(session.reshape_if_due(vhost).await?)).map(Some)
             });
@@ -121,7 +128,7 @@ impl Control {
         vhosts.sort_by_key(|vhost| is_export_vhost(&vhost.classifier));
         for target in vhosts {
             let session = self.begin_on_vhost(op, &target.classifier).await?;
-            session.run(session.remove_vhost(&target.classifier)).await?;
+            session.run(session.remove_vhost(target)).await?;
         }
         Ok(())
     }
@@ -147,7 +154,7 @@ impl Session<'_> {
     /// The vhost and its home, once whatever an earlier request left unfinished has been finished or withdrawn.
     async fn settled_vhost(&self, classifier: &Classifier) -> Result<Option<(Vhost, Home)>> {
         let vhost = match self.fresh().await?.vhost(classifier).map(|vhost| Vhost::clone(vhost)) {
-            Some(vhost) if vhost.pending.is_some() => match self.converge_vhost(vhost).await {
+            Some(vhost) if vhost.pending.is_some() => match self.converge_vhost(vhost, Attempt::Repeated).await {
                 Ok((vhost, _)) => vhost,
                 Err(Halt::Unknown(error)) => return Err(error),
                 Err(Halt::Refused(error)) => {
@@ -177,10 +184,11 @@ impl Session<'_> {
         let home = vhost.new_home(&registry, instance, copy_suffix.unwrap_or_default(), login)?;
         let adopts = self.check_reachable(&home).await?;
         let vhost = self.intend(&vhost, Intent::Settle { home, adopts }, action).await?;
-        Ok(Ensured { value: self.converge_vhost(vhost).await?.0.ok_or_else(vanished)?, is_new: true })
+        Ok(Ensured { value: self.converge_vhost(vhost, Attempt::First).await?.0.ok_or_else(vanished)?, is_new: true })
     }
 
-    async fn remove_vhost(&self, classifier: &Classifier) -> Result<()> {
+    async fn remove_vhost(&self, target: &Vhost) -> Result<()> {
+        let classifier = &target.classifier;
         // A creation under way has a user of its own, so it is finished first. Any other intent is moot.
         if matches!(
             self.registry.vhost(classifier).and_then(|vhost| vhost.pending.as_ref()),
@@ -193,10 +201,15 @@ impl Session<'_> {
         else {
             return Ok(());
         };
+        // It was moved or made anew while this request waited, and is no longer the one that was meant.
+        if !target.homes().any(|meant| meant.user == home.user) {
+            return Ok(());
+        }
         // A vhost whose broker is away stays in service rather than becoming a tombstone.
         self.check_reachable(home).await?;
+        let attempt = if vhost.pending == Some(Intent::Delete) { Attempt::Repeated } else { Attempt::First };
         let vhost = self.intend(vhost, Intent::Delete, Action::Delete).await?;
-        Ok(self.converge_vhost(vhost).await.map(drop)?)
+        Ok(self.converge_vhost(vhost, attempt).await.map(drop)?)
     }
 
     /// Returns whether the broker has the vhost.

@@ -76,7 +76,10 @@ impl TopicRequest {
         let topic = registry.topic(&classifier).filter(|_| !self.external && self.origin == Origin::Rest)?;
         let applied = topic.served()?;
         self.check_instance(registry, &classifier, topic).ok()?;
-        (self.only_reads() || self.spec(registry, &classifier, Some(applied)).ok()? == *applied).then_some(topic)
+        // With an intent under way, asking for what is applied takes that intent back, and is a change.
+        let is_as_asked =
+            || topic.pending.is_none() && self.spec(registry, &classifier, Some(applied)).as_ref() == Ok(applied);
+        (self.only_reads() || is_as_asked()).then_some(topic)
     }
 
     /// `id` and `created` go to a topic that is new.

@@ -10,7 +10,7 @@ pub fn plan_topic(
     applied: Option<&Settings>,
     seen: Option<&BrokerTopic>,
 ) -> Result<Vec<TopicStep>, Refusal> {
-    let Some(seen) = seen else { return Ok(vec![TopicStep::Create(new_topic(want)?)]) };
+    let Some(seen) = seen else { return Ok(vec![TopicStep::Create(new_topic(want, applied)?)]) };
     Ok(alter_configs(want, applied, seen).into_iter().chain(grow(want, applied, seen)?).collect())
 }
 
@@ -37,8 +37,16 @@ pub fn undo_configs(step: &TopicStep, before: &BrokerTopic) -> Option<TopicStep>
     Some(TopicStep::AlterConfigs { set, reset: lacked })
 }
 
-fn new_topic(want: &Settings) -> Result<NewTopic, Refusal> {
+fn new_topic(want: &Settings, applied: Option<&Settings>) -> Result<NewTopic, Refusal> {
     let configs = want.configs.clone();
+    // An update may have assigned only its new partitions. Such a topic comes back with the same counts.
+    if let Some(total) =
+        want.least_partitions().filter(|total| applied == Some(want) && assigned(want, 0, *total).is_err())
+        && let Some(replicas) = want.assignment.values().next()
+    {
+        let replication_factor = i16::try_from(replicas.len()).ok();
+        return Ok(NewTopic { partitions: Some(total), replication_factor, replicas: None, configs });
+    }
     Ok(match want.least_partitions().filter(|_| !want.assignment.is_empty()) {
         Some(total) => NewTopic { replicas: Some(assigned(want, 0, total)?), configs, ..NewTopic::default() },
         None => NewTopic {

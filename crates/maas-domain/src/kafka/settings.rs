@@ -10,6 +10,10 @@ use crate::{Refusal, is_default};
 /// What Kafka's controller makes in one request.
 pub const MAX_PARTITIONS: i32 = 10_000;
 
+/// A template or definition is copied into each of its topics.
+const MAX_BYTES: usize = 32 << 10;
+const ENTRY_BYTES: usize = 16;
+
 /// Replies tell `"inherit"`, 0 (not given) and -1 apart, though all three mean the broker's default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,7 +51,7 @@ impl Settings {
 
     /// The fewest partitions that will do, if anything says so.
     pub fn least_partitions(&self) -> Option<i32> {
-        let assigned = self.assignment.keys().next_back().map(|last| last + 1);
+        let assigned = self.assignment.keys().next_back().map(|last| last.saturating_add(1));
         self.exact_partitions().or(assigned).or(Some(self.min_partitions).filter(|count| *count > 0))
     }
 
@@ -60,7 +64,8 @@ impl Settings {
 
     /// Whether everything is left to the broker.
     pub fn asks_nothing(&self) -> bool {
-        self.least_partitions().is_none() && self.exact_factor().is_none() && self.configs.is_empty()
+        let is_unset = self.least_partitions().is_none() && self.exact_factor().is_none() && self.configs.is_empty();
+        is_unset && self.check().is_ok()
     }
 
     /// Templates and definitions keep `"inherit"` as -1.
@@ -104,6 +109,13 @@ impl Settings {
         if let Some((field, count)) = counts.iter().find(|(_, count)| !(-1..=MAX_PARTITIONS).contains(count)) {
             return Err(Refusal::Invalid(format!(
                 "{field} is {count}; use 1 to {MAX_PARTITIONS}, or leave it out for the broker's default"
+            )));
+        }
+        let bytes = self.configs.iter().map(|(key, value)| key.len() + value.len() + ENTRY_BYTES);
+        if bytes.chain(self.assignment.values().map(|ids| 4 * ids.len() + ENTRY_BYTES)).sum::<usize>() > MAX_BYTES {
+            return Err(Refusal::Invalid(format!(
+                "configs and replicaAssignment may take {} KiB at most",
+                MAX_BYTES >> 10
             )));
         }
         self.check_assignment().map_err(|fault| Refusal::Invalid(format!("replicaAssignment {fault}")))

@@ -1,8 +1,8 @@
 //! The only place where these tests build records, mostly from their stored form.
 
+use maas_domain::bluegreen::Domain;
 use maas_domain::composite::Composite;
 use maas_domain::designator::Designator;
-use maas_domain::domain::Domain;
 use maas_domain::kafka::{Definition, DefinitionKind, Settings, Template, Topic, TopicRequest};
 use maas_domain::rabbit::Vhost;
 use maas_domain::{Change, Classifier, Registry};

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use axum::body::Body;
-use axum::extract::Request;
+use axum::body::{Body, HttpBody};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
+use http::request::Parts;
 use http::{HeaderValue, StatusCode, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use maas_api::ApiVersion;
@@ -23,6 +23,7 @@ use serde::de::DeserializeOwned;
 use super::{ApiError, App, Route, admit};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
 /// Holds a topic, so that the commonest reply is written without growing.
 const REPLY_CAPACITY: usize = 2048;
 
@@ -45,9 +46,9 @@ impl Call {
         app: &'static App,
         route: &Route,
         id: &RequestId,
-        request: Request,
+        parts: Parts,
+        body: &mut Body,
     ) -> Result<Self, ApiError> {
-        let (parts, body) = request.into_parts();
         let control = &*app.control;
         if route.path.starts_with("/api/") {
             admit::check_version(&parts.headers)?;
@@ -57,7 +58,7 @@ impl Call {
             // Probes and scrapes never wait for the database.
             (control.registry_as_it_stands(), Caller { identity: Identity::Anonymous, ..Caller::system(None) })
         } else {
-            let registry = control.registry().await;
+            let registry = control.registry().await?;
             let names_namespace = !route.access.needs_namespace && route.path.contains("{namespace}");
             let namespace = parameter.as_deref().filter(|_| names_namespace);
             let caller = app.admit(route.access, &parts.headers, namespace, &registry).await?;
@@ -98,7 +99,14 @@ fn decode_parameter(segment: &str) -> Result<String, Refusal> {
     check_length("the name in the path", &text).map(|()| text.into_owned())
 }
 
-async fn read_body(body: Body) -> Result<Bytes, ApiError> {
+/// Closing a connection with unread bytes resets it, and the caller would see that instead of an early refusal.
+pub(super) async fn discard(mut body: Body) {
+    if !body.is_end_stream() {
+        let _ = tokio::time::timeout(DISCARD_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    }
+}
+
+async fn read_body(body: &mut Body) -> Result<Bytes, ApiError> {
     match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(ApiError::plain(

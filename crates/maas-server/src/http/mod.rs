@@ -72,21 +72,19 @@ impl App {
         }))
     }
 
-    /// A caller that hangs up must not cut a change short, so only a route that merely waits is dropped with it.
-    fn serve(&'static self, route: Result<&'static Route, ApiError>, request: Request) -> Unabandoned<Response> {
-        let tasks = route.as_ref().is_ok_and(|route| !route.only_waits).then_some(&self.tasks);
-        Unabandoned::new(self.answer(route, request), tasks)
-    }
-
-    async fn answer(&'static self, route: Result<&'static Route, ApiError>, request: Request) -> Response {
+    async fn serve(&'static self, route: Result<&'static Route, ApiError>, request: Request) -> Response {
         let (method, id) = (request.method().clone(), RequestId::of(request.headers()));
         let in_flight = self.http_metrics.begin(&method);
         let path = route.as_ref().map_or(UNKNOWN_PATH, |route| &route.path);
+        let (parts, mut body) = request.into_parts();
         let reply = async {
             let route = route?;
-            (route.handler)(Call::admit(self, route, &id, request).await?).await
+            let call = Call::admit(self, route, &id, parts, &mut body).await?;
+            // A caller that hangs up must not cut a change short.
+            Unabandoned::new((route.handler)(call), (!route.only_waits).then_some(&self.tasks)).await
         };
         let mut response = reply.await.into_response();
+        call::discard(body).await;
         let status = response.status();
         match response.extensions().get::<Failure>() {
             Some(Failure(cause)) if status.is_server_error() => {

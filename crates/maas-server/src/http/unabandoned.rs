@@ -14,8 +14,8 @@ pub struct Unabandoned<T: Send + 'static> {
 }
 
 impl<T: Send> Unabandoned<T> {
-    pub fn new(work: impl Future<Output = T> + Send + 'static, tasks: Option<&'static TaskTracker>) -> Self {
-        Self { work: Some(Box::pin(work)), tasks }
+    pub fn new(work: BoxFuture<'static, T>, tasks: Option<&'static TaskTracker>) -> Self {
+        Self { work: Some(work), tasks }
     }
 }
 

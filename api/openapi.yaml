@@ -1,0 +1,4518 @@
+openapi: 3.1.0
+info:
+  title: MaaS
+  description: Kafka topics and RabbitMQ vhosts by classifier. Paths and JSON keys ignore case.
+  version: 0.1.0
+  license:
+    name: Apache-2.0
+    identifier: Apache-2.0
+paths:
+  /api/v1/kafka/topic:
+    post:
+      tags:
+      - topics
+      summary: Get, create or update a topic
+      operationId: post_v1_kafka_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: onTopicExists
+        in: query
+        description: '`merge` adopts a topic that the broker has already.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicBody'
+      responses:
+        '201':
+          description: Created or adopted.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        '200':
+          description: It existed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - topics
+      summary: Delete topics by criteria
+      operationId: delete_v1_kafka_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicCriteria'
+      responses:
+        '200':
+          description: All that matched are gone.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeletionReply'
+        '500':
+          description: Some could not be deleted.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/DeletionReply'
+                - $ref: '#/components/schemas/ErrorReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/topic:
+    post:
+      tags:
+      - topics
+      summary: Get, create or update a topic
+      operationId: post_v2_kafka_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: onTopicExists
+        in: query
+        description: '`merge` adopts a topic that the broker has already.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicBody'
+      responses:
+        '201':
+          description: Created or adopted.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        '200':
+          description: It existed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - topics
+      summary: Delete topics by criteria
+      operationId: delete_v2_kafka_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicCriteria'
+      responses:
+        '200':
+          description: All that matched are gone.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeletionReply'
+        '500':
+          description: Some could not be deleted.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/DeletionReply'
+                - $ref: '#/components/schemas/ErrorReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/topic/get-by-classifier:
+    post:
+      tags:
+      - topics
+      summary: Look a topic up
+      operationId: post_v1_kafka_topic_get_by_classifier
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: Found.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        '404':
+          description: Not registered.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/topic/get-by-classifier:
+    post:
+      tags:
+      - topics
+      summary: Look a topic up
+      operationId: post_v2_kafka_topic_get_by_classifier
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: Found.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        '404':
+          description: Not registered.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/topic/search:
+    post:
+      tags:
+      - topics
+      summary: Find topics by criteria
+      operationId: post_v1_kafka_topic_search
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicCriteria'
+      responses:
+        '200':
+          description: Those within the caller's reach.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TopicReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/topic/search:
+    post:
+      tags:
+      - topics
+      summary: Find topics by criteria
+      operationId: post_v2_kafka_topic_search
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicCriteria'
+      responses:
+        '200':
+          description: Those within the caller's reach.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TopicReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/topic/watch-create:
+    post:
+      tags:
+      - topics
+      summary: Wait until one of these topics exists
+      operationId: post_v2_kafka_topic_watch_create
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: timeout
+        in: query
+        description: Such as `60s`; 120 s by default and at most.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: array
+              items:
+                $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: Those that exist, or none at the timeout.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TopicReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/rabbit/vhost:
+    post:
+      tags:
+      - vhosts
+      summary: Get or create a vhost with its user
+      operationId: post_v1_rabbit_vhost
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: extended
+        in: query
+        description: '`true` adds the URL of the management API.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VhostBody'
+      responses:
+        '201':
+          description: Created or moved.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Connection'
+        '200':
+          description: It existed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Connection'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - vhosts
+      summary: Delete vhosts with their users and messages
+      operationId: delete_v1_rabbit_vhost
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VhostForm'
+      responses:
+        '204':
+          description: All that matched are gone.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/vhost:
+    post:
+      tags:
+      - vhosts
+      summary: Get or create a vhost with its user
+      operationId: post_v2_rabbit_vhost
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: extended
+        in: query
+        description: '`true` adds the URL of the management API.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VhostBody'
+      responses:
+        '201':
+          description: Created or moved.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Connection'
+        '200':
+          description: It existed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Connection'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - vhosts
+      summary: Delete vhosts with their users and messages
+      operationId: delete_v2_rabbit_vhost
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VhostForm'
+      responses:
+        '204':
+          description: All that matched are gone.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/rabbit/vhost/get-by-classifier:
+    post:
+      tags:
+      - vhosts
+      summary: Look a vhost up, with its contents
+      operationId: post_v1_rabbit_vhost_get_by_classifier
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: extended
+        in: query
+        description: '`true` adds the URL of the management API.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: Found.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VhostReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/vhost/get-by-classifier:
+    post:
+      tags:
+      - vhosts
+      summary: Look a vhost up, with its contents
+      operationId: post_v2_rabbit_vhost_get_by_classifier
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: extended
+        in: query
+        description: '`true` adds the URL of the management API.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: Found.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VhostReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/vhost/search:
+    post:
+      tags:
+      - vhosts
+      summary: Find vhosts
+      operationId: post_v2_rabbit_vhost_search
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VhostForm'
+      responses:
+        '200':
+          description: Those within the caller's reach, with their passwords.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Registration'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/password-rotation:
+    post:
+      tags:
+      - vhosts
+      summary: Give vhosts' users new passwords
+      operationId: post_v2_rabbit_password_rotation
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/VhostForm'
+      responses:
+        '200':
+          description: Without the passwords. Open connections survive.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Registration'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/config:
+    post:
+      tags:
+      - config
+      summary: Apply YAML or JSON documents in order
+      operationId: post_v1_config
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema:
+              type: string
+            example: |
+              apiVersion: nc.maas.kafka/v2
+              kind: topic
+              spec:
+                classifier: {name: orders, namespace: ${NAMESPACE}}
+      responses:
+        '200':
+          description: One entry for each document.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DocumentEntry'
+        '400':
+          description: It cannot be parsed, and nothing was changed.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/String'
+                - $ref: '#/components/schemas/ErrorReply'
+        '500':
+          description: A document failed, and the others were applied.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - type: array
+                  items:
+                    $ref: '#/components/schemas/DocumentEntry'
+                - $ref: '#/components/schemas/ErrorReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/config:
+    post:
+      tags:
+      - config
+      summary: Apply the configs of an application's services
+      operationId: post_v2_config
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema:
+              type: string
+            example: |
+              apiVersion: nc.maas.config/v2
+              kind: config
+              spec:
+                services:
+                  - serviceName: cart
+                    config: |
+                      apiVersion: nc.maas.kafka/v2
+                      kind: topic
+                      spec: {classifier: {name: carts, namespace: ${NAMESPACE}}}
+      responses:
+        '200':
+          description: One entry for each document.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AggregateReply'
+        '400':
+          description: It cannot be parsed, and nothing was changed.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/AggregateReply'
+                - $ref: '#/components/schemas/ErrorReply'
+        '500':
+          description: A document failed, and the others were applied.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/AggregateReply'
+                - $ref: '#/components/schemas/ErrorReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/declarations/v1/apply:
+    post:
+      tags:
+      - resources
+      summary: Create or update what a resource declares
+      operationId: post_declarations_v1_apply
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema:
+              type: string
+            example: |
+              apiVersion: core.netcracker.com/v1
+              kind: MaaS
+              subKind: Topic
+              metadata: {name: carts, namespace: shop}
+              spec: {numPartitions: 3}
+      responses:
+        '200':
+          description: Applied.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResourceReply'
+        '202':
+          description: Parked until its template exists.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResourceReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - resources
+      summary: Delete what a resource declares
+      operationId: delete_declarations_v1_apply
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema:
+              type: string
+            example: |
+              apiVersion: core.netcracker.com/v1
+              kind: MaaS
+              subKind: Topic
+              metadata: {name: carts, namespace: shop}
+              spec: {numPartitions: 3}
+      responses:
+        '200':
+          description: It is gone, or never existed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResourceReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/declarations/v1/operation/{trackingId}/status:
+    get:
+      tags:
+      - resources
+      summary: How a parked resource stands
+      operationId: get_declarations_v1_operation_trackingId_status
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: trackingId
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its state.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResourceReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/declarations/v1/operation/{trackingId}/terminate:
+    post:
+      tags:
+      - resources
+      summary: Stop waiting for a template
+      operationId: post_declarations_v1_operation_trackingId_terminate
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: trackingId
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its state.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResourceReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/topic-templates:
+    get:
+      tags:
+      - definitions
+      summary: List the topic templates
+      operationId: get_v1_kafka_topic_templates
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TemplateReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/topic-templates:
+    get:
+      tags:
+      - definitions
+      summary: List the topic templates
+      operationId: get_v2_kafka_topic_templates
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TemplateReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/topic-template:
+    delete:
+      tags:
+      - definitions
+      summary: Delete an unused template
+      operationId: delete_v1_kafka_topic_template
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NameBody'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TemplateReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/topic-template:
+    delete:
+      tags:
+      - definitions
+      summary: Delete an unused template
+      operationId: delete_v2_kafka_topic_template
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NameBody'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TemplateReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/lazy-topic:
+    post:
+      tags:
+      - definitions
+      summary: Get or create a topic by its lazy definition
+      operationId: post_v1_kafka_lazy_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: onTopicExists
+        in: query
+        description: '`merge` adopts a topic that the broker has already.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '201':
+          description: Created or adopted.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        '200':
+          description: It existed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - definitions
+      summary: Delete a lazy definition, and keep its topics
+      operationId: delete_v1_kafka_lazy_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: The definition as it was stored, or an empty object.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Value'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/lazy-topic:
+    post:
+      tags:
+      - definitions
+      summary: Get or create a topic by its lazy definition
+      operationId: post_v2_kafka_lazy_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: onTopicExists
+        in: query
+        description: '`merge` adopts a topic that the broker has already.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '201':
+          description: Created or adopted.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        '200':
+          description: It existed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - definitions
+      summary: Delete a lazy definition, and keep its topics
+      operationId: delete_v2_kafka_lazy_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: The definition as it was stored, or an empty object.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Value'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/lazy-topic/definition:
+    post:
+      tags:
+      - definitions
+      summary: Define a lazy topic
+      operationId: post_v1_kafka_lazy_topic_definition
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicBody'
+      responses:
+        '201':
+          description: Defined.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DefinitionEcho'
+        '200':
+          description: Defined anew.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DefinitionEcho'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - definitions
+      summary: Delete a lazy definition, and keep its topics
+      operationId: delete_v1_kafka_lazy_topic_definition
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: The definition as it was stored, or an empty object.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Value'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/lazy-topic/definition:
+    post:
+      tags:
+      - definitions
+      summary: Define a lazy topic
+      operationId: post_v2_kafka_lazy_topic_definition
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TopicBody'
+      responses:
+        '201':
+          description: Defined.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DefinitionEcho'
+        '200':
+          description: Defined anew.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DefinitionEcho'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - definitions
+      summary: Delete a lazy definition, and keep its topics
+      operationId: delete_v2_kafka_lazy_topic_definition
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: The definition as it was stored, or an empty object.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Value'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/lazy-topics/definitions:
+    get:
+      tags:
+      - definitions
+      summary: List the lazy definitions
+      operationId: get_v1_kafka_lazy_topics_definitions
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DefinitionRecord'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/lazy-topics/definitions:
+    get:
+      tags:
+      - definitions
+      summary: List the lazy definitions
+      operationId: get_v2_kafka_lazy_topics_definitions
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DefinitionRecord'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/lazy-topics:
+    get:
+      tags:
+      - definitions
+      summary: List the lazy definitions
+      operationId: get_v1_kafka_lazy_topics
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DefinitionRecord'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/lazy-topics:
+    get:
+      tags:
+      - definitions
+      summary: List the lazy definitions
+      operationId: get_v2_kafka_lazy_topics
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DefinitionRecord'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/tenant-topics:
+    get:
+      tags:
+      - definitions
+      summary: List the tenant definitions
+      operationId: get_v1_kafka_tenant_topics
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DefinitionRecord'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/tenant-topics:
+    get:
+      tags:
+      - definitions
+      summary: List the tenant definitions
+      operationId: get_v2_kafka_tenant_topics
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DefinitionRecord'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/tenant-topic:
+    delete:
+      tags:
+      - definitions
+      summary: Delete a tenant definition, and keep its topics
+      operationId: delete_v2_kafka_tenant_topic
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: As it was defined.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DefinitionEcho'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/synchronize-tenants:
+    post:
+      tags:
+      - definitions
+      summary: Give new tenants their topics
+      operationId: post_v1_synchronize_tenants
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: array
+              items:
+                $ref: '#/components/schemas/TenantBody'
+      responses:
+        '200':
+          description: The tenants that were new.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TenantTopicsReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/synchronize-tenants:
+    post:
+      tags:
+      - definitions
+      summary: Give new tenants their topics
+      operationId: post_v2_synchronize_tenants
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: array
+              items:
+                $ref: '#/components/schemas/TenantBody'
+      responses:
+        '200':
+          description: The tenants that were new.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TenantTopicsReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/tenants:
+    get:
+      tags:
+      - definitions
+      summary: List the tenants
+      operationId: get_v1_tenants
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TenantReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/tenants:
+    get:
+      tags:
+      - definitions
+      summary: List the tenants
+      operationId: get_v2_tenants
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Those of the request namespace.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TenantReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/instance-designator:
+    get:
+      tags:
+      - designators
+      summary: Read the request namespace's designator
+      operationId: get_v1_kafka_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its selectors are in order.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DesignatorBody'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - designators
+      summary: Delete the request namespace's designator
+      operationId: delete_v1_kafka_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: It is gone, or never existed.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/instance-designator:
+    get:
+      tags:
+      - designators
+      summary: Read the request namespace's designator
+      operationId: get_v2_kafka_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its selectors are in order.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DesignatorBody'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - designators
+      summary: Delete the request namespace's designator
+      operationId: delete_v2_kafka_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: It is gone, or never existed.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/rabbit/instance-designator:
+    get:
+      tags:
+      - designators
+      summary: Read the request namespace's designator
+      operationId: get_v1_rabbit_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its selectors are in order.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DesignatorBody'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - designators
+      summary: Delete the request namespace's designator
+      operationId: delete_v1_rabbit_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: It is gone, or never existed.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/instance-designator:
+    get:
+      tags:
+      - designators
+      summary: Read the request namespace's designator
+      operationId: get_v2_rabbit_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its selectors are in order.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DesignatorBody'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - designators
+      summary: Delete the request namespace's designator
+      operationId: delete_v2_rabbit_instance_designator
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: It is gone, or never existed.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/recovery/{namespace}:
+    post:
+      tags:
+      - recovery
+      summary: Recreate a namespace's lost topics
+      operationId: post_v2_kafka_recovery_namespace
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Each topic, also one whose broker failed.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TopicStatus'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/topic/sync/{namespace}:
+    post:
+      tags:
+      - recovery
+      summary: The older form of topic recovery
+      operationId: post_v2_kafka_topic_sync_namespace
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Each topic, also one whose broker failed.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TopicStatus'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/recover-topic:
+    post:
+      tags:
+      - recovery
+      summary: Recreate one topic if it is lost
+      operationId: post_v2_kafka_recover_topic
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: Also for one that is not registered.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopicStatus'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/discrepancy-report/{namespace}:
+    get:
+      tags:
+      - recovery
+      summary: Which topics the brokers have
+      operationId: get_v2_kafka_discrepancy_report_namespace
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: status
+        in: query
+        description: Only `ok`, or only `absent`.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: It repairs nothing.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/TopicStatus'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/recovery/{namespace}:
+    post:
+      tags:
+      - recovery
+      summary: Put back what a namespace's vhosts lack
+      operationId: post_v2_rabbit_recovery_namespace
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: All are whole.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/composite/v1/structures:
+    get:
+      tags:
+      - namespaces
+      summary: List the composites
+      operationId: get_composite_v1_structures
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Sorted by id.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/CompositeBody'
+        default:
+          $ref: '#/components/responses/Error'
+    post:
+      tags:
+      - namespaces
+      summary: Create a composite, or replace its members
+      operationId: post_composite_v1_structures
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CompositeBody'
+      responses:
+        '204':
+          description: It holds at once.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/composite/v1/structures/{id}:
+    get:
+      tags:
+      - namespaces
+      summary: Read a composite
+      operationId: get_composite_v1_structures_id
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: id
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its members are sorted.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CompositeBody'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/composite/v1/structures/{id}/delete:
+    delete:
+      tags:
+      - namespaces
+      summary: Dissolve a composite
+      operationId: delete_composite_v1_structures_id_delete
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: id
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Its members keep their topics and vhosts.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/composite/v1/structure:
+    post:
+      tags:
+      - namespaces
+      summary: Create a composite, or replace its members
+      operationId: post_composite_v1_structure
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CompositeBody'
+      responses:
+        '204':
+          description: It holds at once.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/composite/v1/structure/{id}:
+    get:
+      tags:
+      - namespaces
+      summary: Read a composite
+      operationId: get_composite_v1_structure_id
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: id
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Its members are sorted.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CompositeBody'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - namespaces
+      summary: Dissolve a composite
+      operationId: delete_composite_v1_structure_id
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: id
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Its members keep their topics and vhosts.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/namespace:
+    delete:
+      tags:
+      - namespaces
+      summary: Delete all that a namespace has
+      operationId: delete_v1_namespace
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NamespaceBody'
+      responses:
+        '200':
+          description: Its accounts and its blue/green domain stay.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/namespace:
+    delete:
+      tags:
+      - namespaces
+      summary: Delete all that a namespace has
+      operationId: delete_v2_namespace
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NamespaceBody'
+      responses:
+        '200':
+          description: Its accounts and its blue/green domain stay.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/bluegreen/v1/operation/list-domains:
+    get:
+      tags:
+      - blue/green
+      summary: List the domains
+      operationId: get_bluegreen_v1_operation_list_domains
+      description: Needs the role bgoperator or manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: Sorted by origin.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DomainBody'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/bluegreen/v1/operation/init-domain:
+    post:
+      tags:
+      - blue/green
+      summary: Register a pair of namespaces
+      operationId: post_bluegreen_v1_operation_init_domain
+      description: Needs the role bgoperator or manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StateBody'
+      responses:
+        '200':
+          description: Done. It can be repeated.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OperationReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/bluegreen/v1/operation/warmup:
+    post:
+      tags:
+      - blue/green
+      summary: Share and copy what the active side has
+      operationId: post_bluegreen_v1_operation_warmup
+      description: Needs the role bgoperator or manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StateBody'
+      responses:
+        '200':
+          description: Done. It can be repeated.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OperationReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/bluegreen/v1/operation/promote:
+    post:
+      tags:
+      - blue/green
+      summary: Route exports to the new active side
+      operationId: post_bluegreen_v1_operation_promote
+      description: Needs the role bgoperator or manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StateBody'
+      responses:
+        '200':
+          description: Done. It can be repeated.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OperationReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/bluegreen/v1/operation/rollback:
+    post:
+      tags:
+      - blue/green
+      summary: Route exports back
+      operationId: post_bluegreen_v1_operation_rollback
+      description: Needs the role bgoperator or manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StateBody'
+      responses:
+        '200':
+          description: Done. It can be repeated.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OperationReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/bluegreen/v1/operation/commit:
+    post:
+      tags:
+      - blue/green
+      summary: Delete the idle side's versioned topics and vhosts
+      operationId: post_bluegreen_v1_operation_commit
+      description: Needs the role bgoperator or manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StateBody'
+      responses:
+        '200':
+          description: Done. It can be repeated.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OperationReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/bluegreen/v1/operation/destroy-domain:
+    delete:
+      tags:
+      - blue/green
+      summary: Forget a domain that has nothing left
+      operationId: delete_bluegreen_v1_operation_destroy_domain
+      description: Needs the role bgoperator or manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DomainBody'
+      responses:
+        '200':
+          description: Its namespaces are free again.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OperationReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/bg-status:
+    post:
+      tags:
+      - blue/green
+      summary: Say which versions are live
+      operationId: post_v1_bg_status
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: array
+              items:
+                $ref: '#/components/schemas/VersionStage'
+      responses:
+        '200':
+          description: The routers follow it, and the versions that it dropped are gone.
+        default:
+          $ref: '#/components/responses/Error'
+    get:
+      tags:
+      - blue/green
+      summary: Which versions are live
+      operationId: get_v1_bg_status
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The latest status.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StatusReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/bg-status:
+    post:
+      tags:
+      - blue/green
+      summary: Say which versions are live
+      operationId: post_v2_bg_status
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: array
+              items:
+                $ref: '#/components/schemas/VersionStage'
+      responses:
+        '200':
+          description: The routers follow it, and the versions that it dropped are gone.
+        default:
+          $ref: '#/components/responses/Error'
+    get:
+      tags:
+      - blue/green
+      summary: Which versions are live
+      operationId: get_v2_bg_status
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The latest status.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StatusReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/validations:
+    get:
+      tags:
+      - blue/green
+      summary: Versioned bindings that lack their exchange
+      operationId: get_v2_rabbit_validations
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Over all versions.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ValidationsReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/instances:
+    get:
+      tags:
+      - instances
+      summary: List the instances
+      operationId: get_v1_kafka_instances
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: With their credentials.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/instances:
+    get:
+      tags:
+      - instances
+      summary: List the instances
+      operationId: get_v2_kafka_instances
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: With their credentials.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/instance:
+    post:
+      tags:
+      - instances
+      summary: Check and register an instance
+      operationId: post_v1_kafka_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KafkaInstance'
+      responses:
+        '200':
+          description: As it is stored. The first is always the default.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    put:
+      tags:
+      - instances
+      summary: Check and replace an instance
+      operationId: put_v1_kafka_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KafkaInstance'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - instances
+      summary: Remove an instance that nothing uses
+      operationId: delete_v1_kafka_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/instance:
+    post:
+      tags:
+      - instances
+      summary: Check and register an instance
+      operationId: post_v2_kafka_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KafkaInstance'
+      responses:
+        '200':
+          description: As it is stored. The first is always the default.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    put:
+      tags:
+      - instances
+      summary: Check and replace an instance
+      operationId: put_v2_kafka_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KafkaInstance'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - instances
+      summary: Remove an instance that nothing uses
+      operationId: delete_v2_kafka_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/kafka/instance/default:
+    put:
+      tags:
+      - instances
+      summary: Make one the default
+      operationId: put_v1_kafka_instance_default
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/kafka/instance/default:
+    put:
+      tags:
+      - instances
+      summary: Make one the default
+      operationId: put_v2_kafka_instance_default
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KafkaInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/rabbit/instances:
+    get:
+      tags:
+      - instances
+      summary: List the instances
+      operationId: get_v1_rabbit_instances
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: With their credentials.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/instances:
+    get:
+      tags:
+      - instances
+      summary: List the instances
+      operationId: get_v2_rabbit_instances
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: With their credentials.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/rabbit/instance:
+    post:
+      tags:
+      - instances
+      summary: Check and register an instance
+      operationId: post_v1_rabbit_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RabbitInstance'
+      responses:
+        '200':
+          description: As it is stored. The first is always the default.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    put:
+      tags:
+      - instances
+      summary: Check and replace an instance
+      operationId: put_v1_rabbit_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RabbitInstance'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - instances
+      summary: Remove an instance that nothing uses
+      operationId: delete_v1_rabbit_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/instance:
+    post:
+      tags:
+      - instances
+      summary: Check and register an instance
+      operationId: post_v2_rabbit_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RabbitInstance'
+      responses:
+        '200':
+          description: As it is stored. The first is always the default.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    put:
+      tags:
+      - instances
+      summary: Check and replace an instance
+      operationId: put_v2_rabbit_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RabbitInstance'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - instances
+      summary: Remove an instance that nothing uses
+      operationId: delete_v2_rabbit_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/rabbit/instance/default:
+    put:
+      tags:
+      - instances
+      summary: Make one the default
+      operationId: put_v1_rabbit_instance_default
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/rabbit/instance/default:
+    put:
+      tags:
+      - instances
+      summary: Make one the default
+      operationId: put_v2_rabbit_instance_default
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RabbitInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/auth/account/manager:
+    post:
+      tags:
+      - accounts
+      summary: Create a global manager
+      operationId: post_v1_auth_account_manager
+      description: Needs the role manager.
+      security:
+      - basic: []
+      - {}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ManagerBody'
+      responses:
+        '201':
+          description: Created. The first one needs no credentials.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewAccountReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/auth/account/manager:
+    post:
+      tags:
+      - accounts
+      summary: Create a global manager
+      operationId: post_v2_auth_account_manager
+      description: Needs the role manager.
+      security:
+      - basic: []
+      - {}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ManagerBody'
+      responses:
+        '201':
+          description: Created. The first one needs no credentials.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewAccountReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/auth/account/client:
+    post:
+      tags:
+      - accounts
+      summary: Create an account
+      operationId: post_v1_auth_account_client
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClientBody'
+      responses:
+        '201':
+          description: Created.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewAccountReply'
+        '200':
+          description: The same account exists.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewAccountReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - accounts
+      summary: Delete an account
+      operationId: delete_v1_auth_account_client
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UsernameBody'
+      responses:
+        '204':
+          description: It is gone, or never existed.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/auth/account/client:
+    post:
+      tags:
+      - accounts
+      summary: Create an account
+      operationId: post_v2_auth_account_client
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClientBody'
+      responses:
+        '201':
+          description: Created.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewAccountReply'
+        '200':
+          description: The same account exists.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NewAccountReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - accounts
+      summary: Delete an account
+      operationId: delete_v2_auth_account_client
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UsernameBody'
+      responses:
+        '204':
+          description: It is gone, or never existed.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/auth/accounts:
+    get:
+      tags:
+      - accounts
+      summary: List the accounts
+      operationId: get_v1_auth_accounts
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: Without secrets.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/AccountReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/auth/accounts:
+    get:
+      tags:
+      - accounts
+      summary: List the accounts
+      operationId: get_v2_auth_accounts
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: Without secrets.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/AccountReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/auth/account/manager/{name}/password:
+    put:
+      tags:
+      - accounts
+      summary: Set the password of any account
+      operationId: put_v2_auth_account_manager_name_password
+      description: Needs the role manager.
+      security:
+      - basic: []
+      parameters:
+      - name: name
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          text/plain:
+            schema:
+              type: string
+            example: the new password
+      responses:
+        '200':
+          description: It holds at once.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/monitoring/entity-distribution:
+    get:
+      tags:
+      - monitoring
+      summary: Which broker has each topic and vhost
+      operationId: get_v2_monitoring_entity_distribution
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: Prometheus text.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/monitoring/entity-request-audit:
+    get:
+      tags:
+      - monitoring
+      summary: How often each microservice has asked
+      operationId: get_v2_monitoring_entity_request_audit
+      responses:
+        '200':
+          description: Prometheus text, a few seconds behind.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Error'
+  /:
+    get:
+      tags:
+      - service
+      summary: A fixed text
+      operationId: get
+      responses:
+        '200':
+          description: Always the same.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Error'
+  /health:
+    get:
+      tags:
+      - service
+      summary: The last checks of the database and the brokers
+      operationId: get_health
+      responses:
+        '200':
+          description: Also when something has a problem.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/HealthReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api-version:
+    get:
+      tags:
+      - service
+      summary: The versions that clients negotiate with
+      operationId: get_version
+      responses:
+        '200':
+          description: The versions.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ApiVersions'
+        default:
+          $ref: '#/components/responses/Error'
+  /prometheus:
+    get:
+      tags:
+      - service
+      summary: Metrics
+      operationId: get_prometheus
+      responses:
+        '200':
+          description: Prometheus text.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Error'
+  /swagger-ui/swagger.json:
+    get:
+      tags:
+      - service
+      summary: This description
+      operationId: get_swagger_ui_swagger_json
+      responses:
+        '200':
+          description: OpenAPI 3.1.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Value'
+        default:
+          $ref: '#/components/responses/Error'
+components:
+  schemas:
+    AccountReply:
+      type: object
+      required:
+      - username
+      - manager
+      - roles
+      - salt
+      - password
+      - namespace
+      properties:
+        username:
+          type: string
+        manager:
+          type: array
+          items:
+            type: string
+          description: The roles, under the key that existing tools read.
+        roles:
+          type: array
+          items:
+            type: string
+        salt:
+          type: string
+        password:
+          type: string
+        namespace:
+          type: string
+        DomainNamespaces:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: Always null.
+    ActualSettings:
+      type: object
+      properties:
+        numPartitions:
+          type:
+          - integer
+          - 'null'
+          minimum: 0
+        replicationFactor:
+          type:
+          - integer
+          - 'null'
+          minimum: 0
+        replicaAssignment:
+          type:
+          - object
+          - 'null'
+          additionalProperties:
+            type: array
+            items:
+              type: integer
+              format: int32
+          propertyNames:
+            type: string
+        configs:
+          type:
+          - object
+          - 'null'
+          description: Every effective config, defaults included.
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+    AggregateEntry:
+      type: object
+      required:
+      - request
+      - result
+      properties:
+        request:
+          $ref: '#/components/schemas/ServiceRequest'
+        result:
+          $ref: '#/components/schemas/DocumentResult'
+    AggregateReply:
+      type: object
+      required:
+      - status
+      properties:
+        status:
+          $ref: '#/components/schemas/Status'
+        error:
+          type:
+          - string
+          - 'null'
+          description: The first failure.
+        msResponses:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/AggregateEntry'
+          description: In the order of execution; null if there are none.
+    ApiSpec:
+      type: object
+      required:
+      - specRootUrl
+      - major
+      - minor
+      - supportedMajors
+      properties:
+        specRootUrl:
+          type: string
+        major:
+          type: integer
+          format: int32
+          minimum: 0
+        minor:
+          type: integer
+          format: int32
+          minimum: 0
+        supportedMajors:
+          type: array
+          items:
+            type: integer
+            format: int32
+            minimum: 0
+    ApiVersions:
+      type: object
+      description: What clients negotiate with.
+      required:
+      - major
+      - minor
+      - supportedMajors
+      - specs
+      properties:
+        major:
+          type: integer
+          format: int32
+          minimum: 0
+        minor:
+          type: integer
+          format: int32
+          minimum: 0
+        supportedMajors:
+          type: array
+          items:
+            type: integer
+            format: int32
+            minimum: 0
+        specs:
+          type: array
+          items:
+            $ref: '#/components/schemas/ApiSpec'
+    ClassifierBody:
+      type: object
+      description: The name by which an application asks for a topic or vhost. `name` and `namespace` are required, except in a search.
+      properties:
+        name:
+          type: string
+          default: ''
+        namespace:
+          type: string
+          default: ''
+        tenantId:
+          type: string
+          default: ''
+    ClassifierMatch:
+      type: object
+      description: Each field that is not empty must equal the classifier's, or match it as a glob.
+      properties:
+        name:
+          type: string
+          default: ''
+        namespace:
+          type: string
+          default: ''
+        tenantId:
+          type: string
+          default: ''
+        instance:
+          type: string
+          description: Has no effect.
+          default: ''
+    ClassifierReply:
+      type: object
+      required:
+      - name
+      - namespace
+      properties:
+        name:
+          type: string
+        namespace:
+          type: string
+        tenantId:
+          type:
+          - string
+          - 'null'
+    ClientBody:
+      type: object
+      properties:
+        username:
+          type: string
+          default: ''
+        password:
+          type: string
+          default: ''
+        namespace:
+          type: string
+          description: One namespace, a comma-separated list, or `_GLOBAL` for all.
+          default: ''
+        roles:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: Any of `manager`, `agent` and `bgoperator`.
+          default: null
+    ClientCredentials:
+      type: object
+      required:
+      - client
+      properties:
+        client:
+          type: array
+          items:
+            $ref: '#/components/schemas/KafkaCredential'
+    CompositeBody:
+      type: object
+      properties:
+        id:
+          type: string
+          description: The baseline namespace.
+          default: ''
+        namespaces:
+          type: array
+          items:
+            type: string
+          description: The members, the baseline included.
+          default: []
+        modifyIndex:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: An update with a lower one than is stored is refused.
+          default: null
+          minimum: 0
+    Condition:
+      type: object
+      required:
+      - type
+      - state
+      properties:
+        type:
+          type: string
+        state:
+          $ref: '#/components/schemas/Progress'
+        reason:
+          type:
+          - string
+          - 'null'
+        message:
+          type:
+          - string
+          - 'null'
+    ConfigValue:
+      type:
+      - string
+      - number
+      - boolean
+      description: The value of a topic config.
+    Connection:
+      type: object
+      required:
+      - cnn
+      - username
+      - password
+      properties:
+        cnn:
+          type: string
+          description: The AMQP URL with the vhost, without credentials.
+        username:
+          type: string
+        password:
+          type: string
+          description: Begins with `plain:`.
+        apiUrl:
+          type:
+          - string
+          - 'null'
+          description: Only with `extended=true`.
+    Count:
+      type:
+      - integer
+      - string
+      description: A whole number, also as text. 0, -1 and "" leave it to the broker.
+    DefinitionEcho:
+      allOf:
+      - $ref: '#/components/schemas/DefinitionFields'
+      - type: object
+        required:
+        - classifier
+        properties:
+          classifier:
+            $ref: '#/components/schemas/ClassifierReply'
+          template:
+            type:
+            - string
+            - 'null'
+      description: A definition with its defaults filled in.
+    DefinitionFields:
+      allOf:
+      - $ref: '#/components/schemas/SettingsReply'
+      - type: object
+        properties:
+          name:
+            type:
+            - string
+            - 'null'
+          instance:
+            type:
+            - string
+            - 'null'
+          versioned:
+            type: boolean
+      description: What both shapes of a definition spell alike.
+    DefinitionRecord:
+      allOf:
+      - $ref: '#/components/schemas/DefinitionFields'
+      - type: object
+        required:
+        - Classifier
+        - namespace
+        - Kind
+        properties:
+          Classifier:
+            $ref: '#/components/schemas/ClassifierReply'
+          namespace:
+            type: string
+          Template:
+            type:
+            - string
+            - 'null'
+          Kind:
+            type: string
+      description: A definition as it is stored. Three of its keys are capitalised.
+    DeletionReply:
+      type: object
+      description: Each list is null when it is empty.
+      properties:
+        deletedSuccessfully:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/TopicReply'
+        failedToDelete:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/FailedDeletion'
+    DesignatorBody:
+      type: object
+      properties:
+        namespace:
+          type: string
+          default: ''
+        defaultInstance:
+          type:
+          - string
+          - 'null'
+          default: null
+        selectors:
+          type: array
+          items:
+            $ref: '#/components/schemas/SelectorBody'
+          default: []
+    DocumentEntry:
+      type: object
+      required:
+      - request
+      - result
+      properties:
+        request:
+          description: The document as it was written.
+        result:
+          $ref: '#/components/schemas/DocumentResult'
+    DocumentResult:
+      type: object
+      required:
+      - status
+      properties:
+        status:
+          $ref: '#/components/schemas/Status'
+        data:
+          description: What the kind answers with, such as a topic.
+        error:
+          type:
+          - string
+          - 'null'
+    DomainBody:
+      type: object
+      properties:
+        originNamespace:
+          type: string
+          default: ''
+        peerNamespace:
+          type: string
+          default: ''
+        controllerNamespace:
+          type: string
+          default: ''
+    EntityLists:
+      type: object
+      description: Free-form objects of RabbitMQ's management API. Empty lists are left out.
+      properties:
+        exchanges:
+          type: array
+          items:
+            type: object
+        queues:
+          type: array
+          items:
+            type: object
+        bindings:
+          type: array
+          items:
+            type: object
+        policies:
+          type: array
+          items:
+            type: object
+    ErrorReply:
+      type: object
+      required:
+      - id
+      - status
+      - code
+      - reason
+      - '@type'
+      properties:
+        id:
+          type: string
+          description: New for each error.
+        status:
+          type: string
+          description: The HTTP status, as text.
+        code:
+          type: string
+        reason:
+          type: string
+          description: The class of the error, or its root cause.
+        message:
+          type:
+          - string
+          - 'null'
+          description: The full explanation, ending in the reason.
+        meta:
+          oneOf:
+          - $ref: '#/components/schemas/Meta'
+          - type: 'null'
+        '@type':
+          type: string
+    FailedDeletion:
+      type: object
+      required:
+      - topic
+      - message
+      properties:
+        topic:
+          $ref: '#/components/schemas/TopicReply'
+        message:
+          type: string
+    HealthPart:
+      type: object
+      required:
+      - status
+      properties:
+        status:
+          $ref: '#/components/schemas/HealthStatus'
+        details:
+          type: string
+    HealthReply:
+      type: object
+      required:
+      - status
+      - postgres
+      properties:
+        status:
+          $ref: '#/components/schemas/HealthStatus'
+          description: The worst of the parts.
+        postgres:
+          $ref: '#/components/schemas/HealthPart'
+        kafka:
+          oneOf:
+          - $ref: '#/components/schemas/HealthPart'
+          - type: 'null'
+        rabbit:
+          oneOf:
+          - $ref: '#/components/schemas/HealthPart'
+          - type: 'null'
+    HealthStatus:
+      type: string
+      enum:
+      - UP
+      - PROBLEM
+    InstanceId:
+      type: object
+      properties:
+        id:
+          type: string
+          default: ''
+    KafkaCredential:
+      type: object
+      properties:
+        type:
+          type: string
+          description: '`plain`, `SCRAM`, `sslCert`, `sslCert+plain` or `sslCert+SCRAM`.'
+          default: ''
+        username:
+          type: string
+          default: ''
+        password:
+          type: string
+          description: Begins with `plain:`.
+          default: ''
+        clientKey:
+          type: string
+          default: ''
+        clientCert:
+          type: string
+          default: ''
+    KafkaCredentials:
+      type: object
+      properties:
+        admin:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/KafkaCredential'
+          description: MaaS uses the first.
+          default: null
+        client:
+          type:
+          - array
+          - 'null'
+          items:
+            $ref: '#/components/schemas/KafkaCredential'
+          description: Handed to applications.
+          default: null
+    KafkaInstance:
+      type: object
+      properties:
+        id:
+          type: string
+          description: A random UUID if it is empty at registration.
+          default: ''
+        addresses:
+          type: object
+          description: Lists of `host:port` under `PLAINTEXT`, `SASL_PLAINTEXT`, `SSL` or `SASL_SSL`.
+          default: {}
+          additionalProperties:
+            type: array
+            items:
+              type: string
+          propertyNames:
+            type: string
+        default:
+          type: boolean
+          default: false
+        maasProtocol:
+          type: string
+          description: Which of the addresses MaaS itself dials; `PLAINTEXT` by default.
+          default: ''
+        caCert:
+          type: string
+          description: PEM or bare base64 DER. It becomes the only trust root.
+          default: ''
+        credentials:
+          oneOf:
+          - $ref: '#/components/schemas/KafkaCredentials'
+          - type: 'null'
+          default: null
+    ManagerBody:
+      type: object
+      properties:
+        username:
+          type: string
+          default: ''
+        password:
+          type: string
+          default: ''
+    Meta:
+      type: object
+      required:
+      - type
+      properties:
+        type:
+          type: string
+    NameBody:
+      type: object
+      properties:
+        name:
+          type: string
+          default: ''
+    NamespaceBody:
+      type: object
+      properties:
+        namespace:
+          type: string
+          default: ''
+    NewAccountReply:
+      type: object
+      required:
+      - username
+      - password
+      properties:
+        username:
+          type: string
+        password:
+          type: string
+        namespace:
+          type:
+          - string
+          - 'null'
+        roles:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+    OperationReply:
+      type: object
+      required:
+      - status
+      - message
+      properties:
+        status:
+          type: string
+        message:
+          type: string
+    Progress:
+      type: string
+      enum:
+      - NOT_STARTED
+      - IN_PROGRESS
+      - COMPLETED
+      - FAILED
+      - TERMINATED
+    RabbitInstance:
+      type: object
+      properties:
+        id:
+          type: string
+          description: A random UUID if it is empty at registration.
+          default: ''
+        apiUrl:
+          type: string
+          description: The management API. `/api` is added if it is missing.
+          default: ''
+        amqpUrl:
+          type: string
+          description: Handed to applications. An update without it keeps the stored one.
+          default: ''
+        user:
+          type: string
+          default: ''
+        password:
+          type: string
+          default: ''
+        default:
+          type: boolean
+          default: false
+    Registration:
+      type: object
+      required:
+      - vhost
+      - user
+      - password
+      - namespace
+      - instanceId
+      - classifier
+      properties:
+        vhost:
+          type: string
+        user:
+          type: string
+        password:
+          type: string
+        namespace:
+          type: string
+        instanceId:
+          type: string
+        classifier:
+          type: string
+          description: JSON, as text.
+    ReplicationFactor:
+      type:
+      - integer
+      - string
+      description: A count, or "inherit" for the broker's default.
+    ResourceReply:
+      type: object
+      required:
+      - status
+      - conditions
+      properties:
+        status:
+          $ref: '#/components/schemas/Progress'
+        trackingId:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: Of a resource that was parked.
+        conditions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Condition'
+    SelectorBody:
+      type: object
+      properties:
+        classifierMatch:
+          $ref: '#/components/schemas/ClassifierMatch'
+          default:
+            name: ''
+            namespace: ''
+            tenantId: ''
+            instance: ''
+        instance:
+          type: string
+          default: ''
+    ServiceRequest:
+      type: object
+      required:
+      - serviceName
+      - config
+      properties:
+        serviceName:
+          type: string
+          description: Empty for `shared`.
+        config:
+          description: The document as it was written; null for a service with an empty config.
+    SettingsReply:
+      type: object
+      properties:
+        numPartitions:
+          type:
+          - integer
+          - 'null'
+          format: int32
+        minNumPartitions:
+          type:
+          - integer
+          - 'null'
+          format: int32
+        replicationFactor:
+          type:
+          - integer
+          - 'null'
+          format: int32
+        replicaAssignment:
+          type:
+          - object
+          - 'null'
+          additionalProperties:
+            type: array
+            items:
+              type: integer
+              format: int32
+          propertyNames:
+            type: string
+        configs:
+          type:
+          - object
+          - 'null'
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
+    SideBody:
+      type: object
+      properties:
+        name:
+          type: string
+          default: ''
+        state:
+          type: string
+          description: '`idle`, `active`, `candidate` or `legacy`.'
+          default: ''
+        version:
+          type:
+          - string
+          - 'null'
+          description: Such as `v2`.
+          default: null
+    State:
+      type: object
+      properties:
+        controllerNamespace:
+          type: string
+          default: ''
+        originNamespace:
+          $ref: '#/components/schemas/SideBody'
+          default:
+            name: ''
+            state: ''
+            version: null
+        peerNamespace:
+          $ref: '#/components/schemas/SideBody'
+          default:
+            name: ''
+            state: ''
+            version: null
+        updateTime:
+          type: string
+          description: RFC 3339. Of two states, the later one holds.
+          default: ''
+    StateBody:
+      type: object
+      properties:
+        BGState:
+          $ref: '#/components/schemas/State'
+          default:
+            controllerNamespace: ''
+            originNamespace:
+              name: ''
+              state: ''
+              version: null
+            peerNamespace:
+              name: ''
+              state: ''
+              version: null
+            updateTime: ''
+    Status:
+      type: string
+      enum:
+      - ok
+      - error
+    StatusReply:
+      type: object
+      required:
+      - namespace
+      - timestamp
+      - active
+      - legacy
+      properties:
+        namespace:
+          type: string
+        timestamp:
+          type: string
+        active:
+          type: string
+        legacy:
+          type: string
+          description: Empty if there is none.
+        candidates:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: Null if there are none.
+    String:
+      type: string
+    TemplateReply:
+      allOf:
+      - $ref: '#/components/schemas/SettingsReply'
+      - type: object
+        required:
+        - name
+        - namespace
+        properties:
+          name:
+            type: string
+          namespace:
+            type: string
+    TenantBody:
+      type: object
+      description: Any object with an `externalId`, which is text or a whole number. It is kept as it is.
+    TenantReply:
+      type: object
+      required:
+      - namespace
+      - externalId
+      - tenantPresentation
+      properties:
+        namespace:
+          type: string
+        externalId:
+          type: string
+        tenantPresentation:
+          type: object
+          description: The tenant as it was sent.
+    TenantTopicsReply:
+      type: object
+      required:
+      - tenant
+      - topics
+      properties:
+        tenant:
+          $ref: '#/components/schemas/TenantReply'
+        topics:
+          type: array
+          items:
+            $ref: '#/components/schemas/TopicReply'
+    TopicBody:
+      type: object
+      properties:
+        classifier:
+          $ref: '#/components/schemas/ClassifierBody'
+          default:
+            name: ''
+            namespace: ''
+            tenantId: ''
+        name:
+          type: string
+          description: The name on the broker, with the placeholders `{{namespace}}`, `{{tenantId}}` and `{{name}}`.
+          default: ''
+        instance:
+          type: string
+          default: ''
+        template:
+          type: string
+          description: The name of a topic template, which replaces all settings.
+          default: ''
+        externallyManaged:
+          type: boolean
+          description: Only registers a topic that someone else made.
+          default: false
+        versioned:
+          type: boolean
+          description: Each side of a blue/green domain gets its own.
+          default: false
+        numPartitions:
+          $ref: '#/components/schemas/Count'
+          default: 0
+        minNumPartitions:
+          $ref: '#/components/schemas/Count'
+          default: 0
+        replicationFactor:
+          $ref: '#/components/schemas/ReplicationFactor'
+          default: 0
+        replicaAssignment:
+          type: object
+          description: Broker ids by partition.
+          default: {}
+          additionalProperties:
+            type: array
+            items:
+              type: integer
+              format: int32
+          propertyNames:
+            type: string
+        configs:
+          type: object
+          default: {}
+          additionalProperties:
+            $ref: '#/components/schemas/ConfigValue'
+          propertyNames:
+            type: string
+    TopicCriteria:
+      type: object
+      description: All fields that are given must match exactly.
+      properties:
+        classifier:
+          $ref: '#/components/schemas/ClassifierBody'
+          default:
+            name: ''
+            namespace: ''
+            tenantId: ''
+        topic:
+          type: string
+          description: The name on the broker.
+          default: ''
+        instance:
+          type: string
+          default: ''
+        namespace:
+          type: string
+          default: ''
+        template:
+          type: integer
+          format: int64
+          description: Clients send 0. Any other number matches nothing.
+          default: 0
+        versioned:
+          type:
+          - boolean
+          - 'null'
+          default: null
+        leaveRealTopicIntact:
+          type: boolean
+          description: 'For a deletion: unregisters the topics, and keeps them on the broker.'
+          default: false
+    TopicReply:
+      type: object
+      required:
+      - addresses
+      - name
+      - classifier
+      - namespace
+      - externallyManaged
+      - instance
+      - requestedSettings
+      - actualSettings
+      properties:
+        addresses:
+          type: object
+          description: Lists of `host:port` by protocol.
+          additionalProperties:
+            type: array
+            items:
+              type: string
+          propertyNames:
+            type: string
+        name:
+          type: string
+          description: The name on the broker.
+        classifier:
+          $ref: '#/components/schemas/ClassifierReply'
+        namespace:
+          type: string
+        externallyManaged:
+          type: boolean
+        instance:
+          type: string
+        caCert:
+          type:
+          - string
+          - 'null'
+        credential:
+          oneOf:
+          - $ref: '#/components/schemas/ClientCredentials'
+          - type: 'null'
+        requestedSettings:
+          $ref: '#/components/schemas/SettingsReply'
+        actualSettings:
+          $ref: '#/components/schemas/ActualSettings'
+          description: The last observation; empty for a topic that is deleted or lost.
+        template:
+          type:
+          - string
+          - 'null'
+        versioned:
+          type: boolean
+    TopicStatus:
+      type: object
+      description: An item of a recovery or of the discrepancy report.
+      required:
+      - name
+      - classifier
+      - status
+      properties:
+        name:
+          type: string
+        classifier:
+          $ref: '#/components/schemas/ClassifierReply'
+        status:
+          type: string
+          description: '`exists`, `added`, `error` or `not_found` in a recovery; `ok` or `absent` in the report.'
+        errMsg:
+          type:
+          - string
+          - 'null'
+    UpdateStatus:
+      type: object
+      required:
+      - entity
+      - status
+      - reason
+      properties:
+        entity:
+          type: object
+        status:
+          type: string
+        reason:
+          type: string
+    UsernameBody:
+      type: object
+      properties:
+        username:
+          type: string
+          default: ''
+    ValidationsReply:
+      type: object
+      required:
+      - bindings
+      properties:
+        bindings:
+          type: array
+          items:
+            $ref: '#/components/schemas/WaitingBinding'
+          description: The versioned bindings that wait for their exchange.
+    Value: {}
+    VersionStage:
+      type: object
+      properties:
+        version:
+          type: string
+          description: Digits, with an optional `v`.
+          default: ''
+        stage:
+          type: string
+          description: '`ACTIVE`, `LEGACY` or `CANDIDATE`. Any other counts as absent.'
+          default: ''
+    VhostBody:
+      type: object
+      properties:
+        classifier:
+          oneOf:
+          - $ref: '#/components/schemas/ClassifierBody'
+            description: Without it, the classifier's own keys are read from the top level.
+          - type: 'null'
+          default: null
+        instance:
+          type: string
+          description: Another instance than the vhost's moves it there, with new credentials.
+          default: ''
+        name:
+          type: string
+          default: ''
+        namespace:
+          type: string
+          default: ''
+        tenantId:
+          type: string
+          default: ''
+    VhostForm:
+      type: object
+      description: All fields that are given must match exactly.
+      properties:
+        vhost:
+          type: string
+          default: ''
+        user:
+          type: string
+          default: ''
+        namespace:
+          type: string
+          default: ''
+        instance:
+          type: string
+          default: ''
+        classifier:
+          $ref: '#/components/schemas/ClassifierBody'
+          default:
+            name: ''
+            namespace: ''
+            tenantId: ''
+    VhostReply:
+      type: object
+      required:
+      - vhost
+      properties:
+        vhost:
+          $ref: '#/components/schemas/Connection'
+        entities:
+          oneOf:
+          - $ref: '#/components/schemas/EntityLists'
+            description: In a look-up, the broker's live listings; left out if its management API cannot be reached.
+          - type: 'null'
+        policies:
+          type: array
+          items:
+            type: object
+        updateStatus:
+          type: array
+          items:
+            $ref: '#/components/schemas/UpdateStatus'
+        deletions:
+          oneOf:
+          - $ref: '#/components/schemas/EntityLists'
+          - type: 'null'
+    WaitingBinding:
+      type: object
+      required:
+      - vhost
+      - entity
+      - exchangeVersion
+      - queueVersion
+      properties:
+        vhost:
+          type: string
+        entity:
+          type: object
+          description: As it was declared.
+        exchangeVersion:
+          type: string
+        queueVersion:
+          type: string
+  responses:
+    Error:
+      description: An error.
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/ErrorReply'
+  securitySchemes:
+    basic:
+      type: http
+      scheme: basic
+    bearer:
+      type: http
+      scheme: bearer
+      bearerFormat: JWT

@@ -1,0 +1,150 @@
+//! One blocking connection to a broker. It uses librdkafka's OpenSSL, so the two accept the same certificates.
+
+use std::cell::{Cell, RefCell};
+use std::error::Error;
+use std::io::{Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+
+use bytes::Bytes;
+use kafka_protocol::messages::{self, ApiKey, RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
+use maas_domain::kafka::Tls;
+use openssl::pkey::PKey;
+use openssl::ssl::{SslConnector, SslMethod};
+use openssl::x509::X509;
+use openssl::x509::store::X509StoreBuilder;
+
+use super::sasl;
+use crate::session::Endpoint;
+use crate::{KafkaError, pem};
+
+/// Whatever is not Kafka could announce any size.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+
+pub(super) type Failure = Box<dyn Error + Send + Sync>;
+
+/// The library's own trait of this name needs the broker's half of every message, which doubles its build time.
+pub(super) trait Request: Encodable + HeaderVersion {
+    const KEY: ApiKey;
+    const VERSION: i16;
+    type Response: Decodable + HeaderVersion;
+}
+
+macro_rules! requests {
+    ($($key:ident $version:literal: $request:ident => $response:ident;)*) => {$(
+        impl Request for messages::$request {
+            const KEY: ApiKey = ApiKey::$key;
+            const VERSION: i16 = $version;
+            type Response = messages::$response;
+        }
+    )*};
+}
+
+// Versions that every Kafka from 2.4 to 4 speaks.
+requests! {
+    SaslHandshake 1: SaslHandshakeRequest => SaslHandshakeResponse;
+    SaslAuthenticate 1: SaslAuthenticateRequest => SaslAuthenticateResponse;
+    Metadata 8: MetadataRequest => MetadataResponse;
+    AlterPartitionReassignments 0: AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse;
+}
+
+trait Stream: Read + Write {}
+
+impl<S: Read + Write> Stream for S {}
+
+pub(crate) struct Link {
+    stream: RefCell<Box<dyn Stream>>,
+    last_id: Cell<i32>,
+    is_sound: Cell<bool>,
+}
+
+impl Link {
+    /// To the first of the addresses that lets us in.
+    pub(super) fn open(endpoint: &Endpoint, addresses: &[String]) -> Result<Self, KafkaError> {
+        let mut causes = Vec::new();
+        for address in addresses {
+            match Self::dial(endpoint, address.trim()) {
+                Ok(link) => return Ok(link),
+                Err(cause) => causes.push(format!("{address}: {cause}")),
+            }
+        }
+        Err(KafkaError::Unavailable(causes.join("; ")))
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        self.is_sound.get()
+    }
+
+    pub(super) fn call<R: Request>(&self, request: &R) -> Result<R::Response, KafkaError> {
+        let reply = self.exchange(request);
+        self.is_sound.set(reply.is_ok());
+        reply.map_err(|cause| KafkaError::Unavailable(cause.to_string()))
+    }
+
+    pub(super) fn exchange<R: Request>(&self, request: &R) -> Result<R::Response, Failure> {
+        let (version, id) = (R::VERSION, self.last_id.get().wrapping_add(1));
+        self.last_id.set(id);
+        let header = RequestHeader::default()
+            .with_request_api_key(R::KEY as i16)
+            .with_request_api_version(version)
+            .with_correlation_id(id)
+            .with_client_id(Some("maas".into()));
+        let mut message = Vec::new();
+        header.encode(&mut message, R::header_version(version))?;
+        request.encode(&mut message, version)?;
+
+        let mut stream = self.stream.borrow_mut();
+        stream.write_all(&[&u32::try_from(message.len())?.to_be_bytes(), &message[..]].concat())?;
+        let mut size = [0; 4];
+        stream.read_exact(&mut size)?;
+        let size = usize::try_from(u32::from_be_bytes(size)).ok().filter(|size| *size <= MAX_REPLY_BYTES);
+        let mut reply = vec![0; size.ok_or("the answer is not Kafka's")?];
+        stream.read_exact(&mut reply)?;
+        let mut reply = Bytes::from(reply);
+        if ResponseHeader::decode(&mut reply, R::Response::header_version(version))?.correlation_id != id {
+            return Err("the answer is to another request".into());
+        }
+        Ok(R::Response::decode(&mut reply, version)?)
+    }
+
+    fn dial(Endpoint { connection, timeout }: &Endpoint, address: &str) -> Result<Self, Failure> {
+        let mut socket = Err(Failure::from("the host name has no address"));
+        for resolved in address.to_socket_addrs()? {
+            socket = socket.or_else(|_| Ok(TcpStream::connect_timeout(&resolved, *timeout)?));
+        }
+        let socket = socket?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(*timeout))?;
+        socket.set_write_timeout(Some(*timeout))?;
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
+        let stream: Box<dyn Stream> = match &connection.tls {
+            Some(tls) => Box::new(connector(tls)?.connect(host, socket)?),
+            None => Box::new(socket),
+        };
+        let link = Self { stream: RefCell::new(stream), last_id: Cell::new(0), is_sound: Cell::new(true) };
+        connection.sasl.iter().try_for_each(|login| sasl::log_in(&link, login))?;
+        Ok(link)
+    }
+}
+
+/// It verifies the host name.
+fn connector(tls: &Tls) -> Result<SslConnector, Failure> {
+    let certificates = |text: &str| Ok::<_, Failure>(X509::stack_from_pem(pem::certificates(text)?.as_bytes())?);
+    let mut builder = SslConnector::builder(SslMethod::tls_client())?;
+    if let Some(ca_cert) = &tls.ca_cert {
+        let mut roots = X509StoreBuilder::new()?;
+        certificates(ca_cert)?.into_iter().try_for_each(|root| roots.add_cert(root))?;
+        builder.set_cert_store(roots.build());
+    } else if let Some(bundle) = openssl_probe::probe().cert_file {
+        // A bundled OpenSSL does not know where this system keeps its roots.
+        builder.set_ca_file(bundle)?;
+    }
+    if let Some(identity) = &tls.identity {
+        let mut chain = certificates(&identity.cert)?.into_iter();
+        chain.next().iter().try_for_each(|own| builder.set_certificate(own))?;
+        chain.try_for_each(|issuer| builder.add_extra_chain_cert(issuer))?;
+        let key = PKey::private_key_from_pem(pem::private_key(identity.key.expose())?.as_bytes())?;
+        builder.set_private_key(&key)?;
+    }
+    Ok(builder.build())
+}
