@@ -26,6 +26,14 @@ pub fn blueprint(registry: &Registry, vhost: &Vhost) -> Blueprint {
     for plain in vhost.declared.named().filter(|entity| entity.kind == Kind::Exchange && !is_rolling_out) {
         blueprint.yield_router(&plain.name);
     }
+    // A rollout that is withdrawn has to put back the plain exchange that its router displaced.
+    for plain in vhost.declared.named().filter(|entity| entity.kind == Kind::Exchange) {
+        if vhost.built.get(plain.kind, &plain.name).is_some() && blueprint.want.get(plain.kind, &plain.name).is_none() {
+            blueprint.want.declare(plain.clone());
+            let bindings = vhost.declared.bindings().filter(|(route, _)| route.source == plain.name);
+            bindings.for_each(|(_, binding)| blueprint.want.bind(binding.clone()));
+        }
+    }
     blueprint
 }
 

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Release, ServiceRecord, Status, Transition, Version, Versioned, VersionedEntities, is_export_vhost};
 use crate::access::Scope;
-use crate::rabbit::{Blueprint, Kind, VhostDocument};
+use crate::rabbit::{Blueprint, Command, Kind, VhostDocument};
 use crate::{Classifier, Refusal, Registry};
 
 /// One vhost document of one service.
@@ -30,6 +30,7 @@ pub struct Rollout {
 impl Rollout {
     /// Refuses a rollout that would break a rule in any vhost.
     pub fn transition(&self, registry: &Registry, namespace: &str, now: DateTime<Utc>) -> Result<Transition, Refusal> {
+        self.check_exports()?;
         let first = || Status { active: Version::first(), legacy: None, candidates: Vec::new(), at: now };
         let status = Release::status(registry, namespace).cloned().unwrap_or_else(first);
         let version = self.version.as_ref().unwrap_or(&status.active);
@@ -52,6 +53,27 @@ impl Rollout {
             }
         }
         Ok(Transition { status, vhosts })
+    }
+
+    /// Tenants share one export vhost. What they exported earlier is for [`super::check_document`] to compare.
+    fn check_exports(&self) -> Result<(), Refusal> {
+        let mut exporters = BTreeMap::new();
+        for Deployment { service, plain, .. } in &self.deployments {
+            let own = &plain.request.classifier;
+            for command in &plain.commands {
+                if let Command::Declare(entity) = command
+                    && entity.is_exported()
+                    && let Some(other) = exporters.insert((own.name(), entity.kind, &entity.name), own)
+                    && other != own
+                {
+                    return Err(Refusal::Invalid(format!(
+                        "{entity} of service '{service}' is exported by vhost {other} too, \
+                         and tenants share one export vhost; give it another name"
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn records(
@@ -123,7 +145,30 @@ fn check(versioned: &Versioned, version: &Version) -> Result<(), Vec<String>> {
     });
     let mut drawn = Blueprint::default();
     versioned.draw(None, &mut drawn);
-    let rules: [Vec<_>; 5] =
-        [repeated.collect(), unbound.collect(), aimless.collect(), foreign.collect(), drawn.overlong_names()];
+    let rules: [Vec<_>; 6] = [
+        repeated.collect(),
+        unbound.collect(),
+        aimless.collect(),
+        foreign.collect(),
+        drawn.overlong_names(),
+        clashing_names(versioned),
+    ];
     rules.into_iter().find(|faults| !faults.is_empty()).map_or(Ok(()), Err)
+}
+
+/// The exchange `E` takes the names `E-ae` and `E-<version>` on the broker, so no router can have those.
+fn clashing_names(versioned: &Versioned) -> Vec<String> {
+    let (routers, mut faults) = (versioned.routers(), BTreeSet::new());
+    for record in &versioned.records {
+        for exchange in record.all(Kind::Exchange) {
+            let names = [format!("{}-ae", exchange.name), record.exchange_name(&exchange.name)];
+            faults.extend(names.iter().filter(|name| routers.contains(name.as_str())).map(|name| {
+                format!(
+                    "{exchange} of service '{}' needs the name '{name}', which another versioned exchange has",
+                    record.service
+                )
+            }));
+        }
+    }
+    faults.into_iter().collect()
 }

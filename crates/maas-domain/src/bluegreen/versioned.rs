@@ -90,6 +90,7 @@ impl Versioned {
     /// With these records in place of its own, as a rollout of `version` leaves it.
     pub(super) fn with_records(&self, records: Vec<ServiceRecord>, version: &Version) -> Self {
         let mut after = Self { records, ..self.clone() };
+        after.share_queue_settings(version);
         let needed = after.queues();
         after.retired.extend(self.queues().into_iter().map(|queue| (queue, version.clone())));
         after.keep_track_of(|queue| !needed.contains(queue));
@@ -112,6 +113,20 @@ impl Versioned {
             for binding in &record.entities.bindings {
                 let ends = (record.exchange_name(&binding.source), record.queue_name(&binding.destination));
                 blueprint.want.bind(binding.between(ends.0, ends.1));
+            }
+        }
+    }
+
+    /// Those that inherited a queue of `version` take its new settings. Otherwise removing that version would bring
+    /// the old ones back, by making anew a queue that is in use.
+    fn share_queue_settings(&mut self, version: &Version) {
+        let reading = self.records.iter_mut().filter(|record| record.actual == *version);
+        let (own, heirs): (Vec<_>, Vec<_>) = reading.partition(|record| record.version == *version);
+        let declared: BTreeMap<_, _> =
+            own.iter().flat_map(|record| record.all(Kind::Queue)).map(|queue| (&queue.name, queue)).collect();
+        for entity in heirs.into_iter().flat_map(|record| &mut record.entities.named) {
+            if let Some(queue) = declared.get(&entity.name).filter(|_| entity.kind == Kind::Queue) {
+                entity.clone_from(queue);
             }
         }
     }

@@ -110,7 +110,7 @@ fn switch(world: &mut World, operation: Operation, state: DomainState) -> bool {
         world.settle();
         world.store(Change::Remove(Key::Vhost(idle.classifier.clone())));
     }
-    let has_gone_through = world.reshape();
+    let has_gone_through = world.build();
     world.store(if has_gone_through { domain.switched() } else { known });
     world.settle();
     has_gone_through

@@ -2,11 +2,16 @@
 
 mod deciding;
 mod designators;
+mod domains;
 mod fixtures;
 mod indexes;
 mod lazy;
 mod naming;
 mod planner;
+mod rabbit_model;
+mod replicas;
+mod versions;
+mod vhost_planner;
 
 use proptest::test_runner::{Config, RngSeed};
 

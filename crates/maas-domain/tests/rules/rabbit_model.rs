@@ -152,7 +152,7 @@ impl World {
     }
 
     /// Returns whether the broker took every step.
-    pub fn reshape(&mut self) -> bool {
+    fn reshape(&mut self) -> bool {
         let mut vhost = self.vhost();
         let plan = plan_vhost(&blueprint(&self.registry, &vhost), &vhost.built, &self.broker).unwrap();
         self.store(Vhost { built: plan.claimed, ..vhost.clone() });
@@ -184,6 +184,15 @@ impl World {
         assert_eq!(again.stages, [[]; 0], "planning again gives steps");
         self.store(vhost);
         true
+    }
+
+    /// The part of an operation that can still be withdrawn, and so must remove nothing.
+    pub fn build(&mut self) -> bool {
+        let (earlier, is_built) = (self.taken.len(), self.reshape());
+        for step in &self.taken[earlier..] {
+            assert!(!matches!(step, Step::Unbind(_) | Step::Delete(..) | Step::Retire { .. }), "too early: {step}");
+        }
+        is_built
     }
 
     /// Tries until it is through, as the reconciler does.

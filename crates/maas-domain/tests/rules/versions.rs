@@ -121,7 +121,7 @@ fn roll_out_exchanges(world: &World, exchanges: &[Name]) -> Result<Transition, S
 fn make(world: &mut World, transition: Transition, can: bool) -> bool {
     let release = Release::intending(&world.registry, NAMESPACE, transition);
     world.store(release.clone());
-    let has_gone_through = world.reshape() && can;
+    let has_gone_through = world.build() && can;
     release.conclusion(&world.registry, has_gone_through).into_iter().for_each(|change| world.store(change));
     world.settle();
     has_gone_through
@@ -130,10 +130,11 @@ fn make(world: &mut World, transition: Transition, can: bool) -> bool {
 /// Services mostly keep to their own names, and sometimes take another's.
 fn service(exchanges: &'static [Name], queues: &'static [Name]) -> impl Strategy<Value = Service> {
     let names = |own: &'static [Name], any: Name| {
-        prop_oneof![6 => Just(own.to_vec()), 3 => subsequence(own, 0..=own.len()), 1 => Just(vec![any])]
+        let some = subsequence(own, 0..=own.len());
+        prop_oneof![6 => Just(own.to_vec()), 3 => some, 1 => Just(vec![any])]
     };
     let bindings = prop::collection::vec((select(&["jobs", "mail"][..]), select(&["", "key"][..])), 2);
-    (names(exchanges, "jobs"), names(queues, "todo"), bindings, select(&[1, 1, 2][..])).prop_map(
+    (names(exchanges, "jobs"), names(queues, "todo"), bindings, 1..3u8).prop_map(
         |(exchanges, queues, bindings, limit)| {
             let queues = queues.into_iter().zip(bindings).map(|(queue, (source, key))| (queue, source, key));
             Service { exchanges, queues: queues.collect(), limit }
@@ -142,21 +143,26 @@ fn service(exchanges: &'static [Name], queues: &'static [Name]) -> impl Strategy
 }
 
 fn operation() -> impl Strategy<Value = Operation> {
-    let services = (service(&["jobs"], &["done"]), service(&["mail"], &["todo", "sent"]))
-        .prop_flat_map(|(api, worker)| subsequence(vec![("api", api), ("worker", worker)], 1..=2));
+    let api = || (Just("api"), service(&["jobs"], &["done"]));
+    let worker = || (Just("worker"), service(&["mail"], &["todo", "sent"]));
+    let services = prop_oneof![
+        [api()].prop_map(BTreeMap::from),
+        [worker()].prop_map(BTreeMap::from),
+        (api(), worker()).prop_map(|(api, worker)| [api, worker].into())
+    ];
     prop_oneof![
-        5 => (select(&VERSIONS[..]), services).prop_map(|(version, all)| Operation::RollOut(version, all.into_iter().collect())),
+        7 => (select(&VERSIONS[..]), services).prop_map(|(version, all)| Operation::RollOut(version, all)),
         4 => subsequence(&VERSIONS[..], 1..=3).prop_shuffle().prop_map(Operation::SetStatus),
         1 => prop::collection::vec(any::<Index>(), 1..4).prop_map(Operation::Recover),
     ]
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(ProptestConfig { cases: 128, ..crate::seeded() })]
 
     #[test]
     fn no_operation_leaves_a_router_without_its_default_route_or_deletes_what_a_version_needs(
-        operations in prop::collection::vec((operation(), fate()), 1..14),
+        operations in prop::collection::vec((operation(), fate()), 1..40),
         shuffle: usize,
     ) {
         let (mut world, mut model) = (world(shuffle), Model::default());
@@ -165,12 +171,14 @@ proptest! {
             (world.between, world.fate) = (Some([model.shape(), after.shape()]), fate);
             let transition = match &operation {
                 Operation::RollOut(version, services) => {
-                    let each = services.iter().map(|(name, it)| deployment(&world.classifier, name, it.entities(), &[]));
+                    let vhost = &world.classifier;
+                    let each = services.iter().map(|(name, service)| deployment(vhost, name, service.entities(), &[]));
                     roll_out(&world, version, each.collect()).ok()
                 }
                 Operation::SetStatus(live) => {
                     let mut candidates: Vec<_> = live.iter().filter_map(|each| Version::parse(each)).collect();
-                    let status = Status { active: candidates.remove(0), legacy: None, candidates, at: DateTime::UNIX_EPOCH };
+                    let active = candidates.remove(0);
+                    let status = Status { active, legacy: None, candidates, at: DateTime::UNIX_EPOCH };
                     Some(Transition::to_status(&world.registry, NAMESPACE, status))
                 }
                 Operation::Recover(lost) => {
@@ -191,7 +199,7 @@ proptest! {
             // To change settings is to delete and make anew, which only a rollout may do, and only to its own version.
             for step in std::mem::take(&mut world.taken) {
                 let Step::Redeclare(entity) = step else { continue };
-                let is_asked_for = matches!(operation, Operation::RollOut(version, _) if entity.name.ends_with(version));
+                let is_asked_for = matches!(operation, Operation::RollOut(own, _) if entity.name.ends_with(own));
                 prop_assert!(is_asked_for, "{entity} is made anew by {operation:?}");
             }
         }
