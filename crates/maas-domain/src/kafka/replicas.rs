@@ -8,16 +8,23 @@ use crate::Refusal;
 
 /// Whether the caller has just asked for other replicas than the topic has, or will have once it has grown.
 /// Replicas that an operator moved stay until the wish itself changes.
+///
+/// While Kafka moves a partition it shows the old and the new replicas together, and so may only seem to meet a wish.
 pub fn wants_other_replicas(want: &Settings, applied: Option<&Settings>, seen: &BrokerTopic) -> bool {
     let wish = |settings: &Settings| (settings.assignment.clone(), settings.exact_factor());
-    let differs = match want.exact_factor().and_then(|factor| usize::try_from(factor).ok()) {
+    let may_be_moving = applied.is_some_and(|applied| is_unmet(applied, seen));
+    let is_new = wish(want) != wish(&Settings::default()) && applied.is_none_or(|applied| wish(applied) != wish(want));
+    is_new && (is_unmet(want, seen) || may_be_moving)
+}
+
+fn is_unmet(want: &Settings, seen: &BrokerTopic) -> bool {
+    match want.exact_factor().and_then(|factor| usize::try_from(factor).ok()) {
         Some(factor) if want.assignment.is_empty() => seen.replicas.iter().any(|replicas| replicas.len() != factor),
         _ => want.assignment.iter().any(|(partition, replicas)| match current(seen, *partition) {
             Some(current) => current != replicas,
             None => replicas.len() != seen.replication_factor(),
         }),
-    };
-    differs && applied.is_none_or(|applied| wish(applied) != wish(want))
+    }
 }
 
 /// The new replicas of each partition that must change. Refuses what these brokers cannot meet.
@@ -52,7 +59,8 @@ fn current(seen: &BrokerTopic, partition: i32) -> Option<&Vec<BrokerId>> {
     seen.replicas.get(usize::try_from(partition).ok()?)
 }
 
-/// Each partition keeps its preferred leader. Racks count first, then how much of this topic each broker holds.
+/// Each partition keeps its preferred leader, unless that is down. Racks count first, then how much of this topic
+/// each broker holds.
 fn with_factor(partitions: &[Vec<BrokerId>], factor: usize, racks: &BTreeMap<BrokerId, Option<&str>>) -> Assignment {
     let mut load = BTreeMap::<BrokerId, usize>::new();
     partitions.iter().flatten().for_each(|id| *load.entry(*id).or_default() += 1);
@@ -65,7 +73,8 @@ fn with_factor(partitions: &[Vec<BrokerId>], factor: usize, racks: &BTreeMap<Bro
         while replicas.len() > factor {
             let dispensability =
                 |id: &&BrokerId| (!racks.contains_key(id), in_rack_of(id, &replicas), load.get(id).copied());
-            let Some(dropped) = replicas.iter().skip(1).max_by_key(dispensability).copied() else { break };
+            let others = replicas.iter().filter(|id| Some(*id) != replicas.first() || !racks.contains_key(id));
+            let Some(dropped) = others.max_by_key(dispensability).copied() else { break };
             replicas.retain(|id| *id != dropped);
             load.entry(dropped).and_modify(|count| *count -= 1);
         }

@@ -89,6 +89,17 @@ proptest! {
     }
 
     #[test]
+    fn a_lower_factor_drops_a_broker_that_is_down_first((mut brokers, topic, _) in cluster(), down: Index) {
+        let down = brokers.remove(down.index(brokers.len())).id;
+        for factor in 1..=brokers.len() {
+            let after = reassigned(&topic, &plan_replicas(&with_factor(factor), &topic, &brokers).unwrap());
+            for (old, new) in topic.replicas.iter().zip(&after.replicas) {
+                prop_assert_eq!(new.contains(&down), old.contains(&down) && old.len() <= factor);
+            }
+        }
+    }
+
+    #[test]
     fn what_the_brokers_cannot_meet_is_refused((brokers, topic, mut assignment) in cluster()) {
         prop_assert!(plan_replicas(&with_factor(brokers.len() + 1), &topic, &brokers).is_err());
 
@@ -96,4 +107,16 @@ proptest! {
         let want = Settings { assignment, ..Settings::default() };
         prop_assert!(plan_replicas(&want, &topic, &brokers).is_err());
     }
+}
+
+#[test]
+fn a_new_wish_counts_although_a_move_under_way_seems_to_meet_it() {
+    let moving = BrokerTopic { replicas: vec![vec![2, 1]], overrides: Configs::new(), defaults: Arc::default() };
+    let to = |replicas: &[BrokerId]| Settings { assignment: [(0, replicas.into())].into(), ..Settings::default() };
+
+    assert!(wants_other_replicas(&with_factor(2), Some(&to(&[2])), &moving));
+    assert!(wants_other_replicas(&to(&[2, 1]), Some(&to(&[2])), &moving));
+    assert!(!wants_other_replicas(&to(&[2]), Some(&to(&[2])), &moving));
+    assert!(!wants_other_replicas(&Settings::default(), Some(&to(&[2])), &moving));
+    assert!(!wants_other_replicas(&with_factor(2), Some(&to(&[2, 1])), &moving));
 }
