@@ -98,7 +98,7 @@ impl Domain {
         let mut domain = Self { pending: Some(switch.clone()), ..self.clone() };
         match (switch.operation, &self.controller) {
             (Operation::Promote | Operation::Rollback, _) => needs(Phase::Active, "active")?,
-            (Operation::Commit, _) => needs(Phase::Idle, "idle")?,
+            (Operation::Commit, _) => needs(Phase::Idle, "idle").and_then(|()| self.check_commit(&switch.state))?,
             (Operation::Warmup, Some(stored)) if controller.as_ref() != Some(stored) => {
                 return Err(Refusal::Invalid(format!("the domain's controllerNamespace is '{stored}'; send that")));
             }
@@ -143,6 +143,21 @@ impl Domain {
     pub(super) fn state_at(&self, moment: Moment) -> Option<&DomainState> {
         let intended = self.pending.iter().filter(|_| moment == Moment::Intended).map(|switch| &switch.state);
         self.state.iter().chain(intended).max_by_key(|state| state.updated)
+    }
+
+    /// A commit that comes late does not change the state, and must not delete a side that is in use again.
+    fn check_commit(&self, state: &DomainState) -> Result<(), Refusal> {
+        let later = self.state.as_ref().filter(|stored| stored.updated > state.updated);
+        let (Some(later), Some(idle)) = (later, state.side_in(Phase::Idle)) else { return Ok(()) };
+        if later.by_activity().iter().any(|side| side.namespace == idle.namespace && side.phase != Phase::Idle) {
+            return Err(Refusal::Conflict(format!(
+                "this commit would clear '{}', which is not idle in the later state of {}; \
+                 if that is meant, send a later updateTime",
+                idle.namespace,
+                later.updated.to_rfc3339()
+            )));
+        }
+        Ok(())
     }
 
     fn check_members(&self, registry: &Registry) -> Result<(), Refusal> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, TimeDelta};
 use maas_domain::bluegreen::{Domain, DomainState, Operation, Phase, Side, Switch, Version, Warmup};
 use maas_domain::rabbit::{Command, Intent, Kind, Step, Vhost};
-use maas_domain::{Change, Classifier, Key};
+use maas_domain::{Change, Classifier, Key, Refusal, Registry};
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
@@ -176,4 +176,22 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn a_late_commit_cannot_clear_a_side_that_is_in_use_again() {
+    let state = |second, phase| {
+        let side = |place: usize, phase| Side { namespace: SIDES[place].into(), phase, version: None };
+        let updated = DateTime::UNIX_EPOCH + TimeDelta::seconds(second);
+        DomainState { origin: side(0, Phase::Active), peer: side(1, phase), updated }
+    };
+    let commit_after = |stored| {
+        let domain = Domain { state: Some(stored), ..domain(SIDES[0], SIDES[1]) };
+        let commit = Switch { operation: Operation::Commit, state: state(1, Phase::Idle) };
+        domain.intending(&Registry::default(), commit, None)
+    };
+
+    assert!(matches!(commit_after(state(2, Phase::Candidate)), Err(Refusal::Conflict(_))));
+    assert!(commit_after(state(2, Phase::Idle)).is_ok());
+    assert!(commit_after(state(1, Phase::Candidate)).is_ok());
 }
