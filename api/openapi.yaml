@@ -3203,6 +3203,143 @@ paths:
           description: It holds at once.
         default:
           $ref: '#/components/responses/Error'
+  /api/ops/v1/drift/scan:
+    post:
+      tags:
+      - operations
+      summary: Compare the registry with the brokers now
+      operationId: post_ops_v1_drift_scan
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ScanBody'
+      responses:
+        '200':
+          description: What differs, also where a broker did not answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ScanReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/namespaces/{namespace}/pause:
+    put:
+      tags:
+      - operations
+      summary: Stop scans from repairing a namespace
+      operationId: put_ops_v1_namespaces_namespace_pause
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '204':
+          description: Scans only mark what differs there.
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - operations
+      summary: Let scans repair a namespace again
+      operationId: delete_ops_v1_namespaces_namespace_pause
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '204':
+          description: The next scan repairs it.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/events:
+    get:
+      tags:
+      - operations
+      summary: List changes, repairs and refused writes
+      operationId: get_ops_v1_events
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: query
+        description: Only this one's.
+        required: false
+        schema:
+          type: string
+      - name: entity
+        in: query
+        description: Only those of this name, such as a topic's on the broker.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: From 1 to 1,000; 100 by default.
+        required: false
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: The `next` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Newest first.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EventPage'
+        default:
+          $ref: '#/components/responses/Error'
   /api/v2/monitoring/entity-distribution:
     get:
       tags:
@@ -3264,6 +3401,36 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/HealthReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /live:
+    get:
+      tags:
+      - service
+      summary: The liveness probe
+      operationId: get_live
+      responses:
+        '200':
+          description: It answers.
+          content:
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Error'
+  /ready:
+    get:
+      tags:
+      - service
+      summary: 'The readiness probe: 503 while it is stopping'
+      operationId: get_ready
+      responses:
+        '200':
+          description: It answers look-ups, as it does without the database or a broker.
+          content:
+            text/plain:
+              schema:
+                type: string
         default:
           $ref: '#/components/responses/Error'
   /api-version:
@@ -3772,6 +3939,67 @@ components:
           - type: 'null'
         '@type':
           type: string
+    EventItem:
+      type: object
+      required:
+      - id
+      - time
+      - account
+      - microservice
+      - requestId
+      - action
+      - kind
+      - entity
+      - fields
+      properties:
+        id:
+          type: integer
+          format: int64
+        time:
+          type: string
+          format: date-time
+        account:
+          type: string
+          description: '`(maas)` is the server itself, and `(token)` a microservice with a token.'
+        microservice:
+          type: string
+        requestId:
+          type: string
+        action:
+          type: string
+          description: '`create`, `update`, `delete`, `repair`, `withdraw` (the broker refused the change before it) or `refuse`.'
+        kind:
+          type: string
+        namespace:
+          type:
+          - string
+          - 'null'
+        entity:
+          type: string
+          description: Its name, on the broker if it has one there. For `refuse`, the method and the route.
+        fields:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldChange'
+        reason:
+          type:
+          - string
+          - 'null'
+          description: Only for `refuse`.
+    EventPage:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/EventItem'
+        next:
+          type:
+          - string
+          - 'null'
+          description: The `after` of the next page, or null at the end.
     FailedDeletion:
       type: object
       required:
@@ -3782,6 +4010,22 @@ components:
           $ref: '#/components/schemas/TopicReply'
         message:
           type: string
+    FieldChange:
+      type: object
+      description: A missing side is null, and a secret is `***`.
+      required:
+      - field
+      properties:
+        field:
+          type: string
+        from:
+          type:
+          - string
+          - 'null'
+        to:
+          type:
+          - string
+          - 'null'
     HealthPart:
       type: object
       required:
@@ -4029,6 +4273,73 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Condition'
+    ScanBody:
+      type: object
+      properties:
+        namespace:
+          type:
+          - string
+          - 'null'
+          description: By default, all that the caller may see.
+          default: null
+        instance:
+          type:
+          - string
+          - 'null'
+          description: By default, all.
+          default: null
+        repair:
+          type: boolean
+          description: Repairs whatever `DRIFT_MODE` is, and also after an instance's address was changed. A pause still holds.
+          default: false
+    ScanItem:
+      type: object
+      required:
+      - kind
+      - name
+      - instance
+      - namespace
+      - status
+      - fields
+      - repaired
+      properties:
+        kind:
+          type: string
+          description: '`topic`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.'
+        name:
+          type: string
+        instance:
+          type: string
+        namespace:
+          type: string
+        vhost:
+          type:
+          - string
+          - 'null'
+        status:
+          type: string
+          description: 'As it was found: `lost`, `drifted` or `unknown`.'
+        fields:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldChange'
+          description: From what the broker had to what is registered.
+        repaired:
+          type: boolean
+        reason:
+          type:
+          - string
+          - 'null'
+          description: Why it was not repaired.
+    ScanReply:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/ScanItem'
     SelectorBody:
       type: object
       properties:

@@ -63,7 +63,7 @@ CREATE TABLE leases (
 );
 CREATE INDEX leases_holder ON leases (holder);
 
--- Who changed what, written with the change itself.
+-- Who changed what, written with the change itself, and who was refused.
 CREATE TABLE events (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     at           timestamptz NOT NULL DEFAULT now(),
@@ -73,9 +73,13 @@ CREATE TABLE events (
     action       text NOT NULL,
     kind         text NOT NULL,
     namespace    text,
-    name         text NOT NULL
+    name         text NOT NULL,
+    fields       json NOT NULL DEFAULT '[]',
+    reason       text
 );
 CREATE INDEX events_at ON events USING brin (at);
+CREATE INDEX events_namespace ON events (namespace, id);
+CREATE INDEX events_name ON events (name, id);
 
 -- How often each microservice has asked for each topic and vhost. `id` is a hash of the columns that follow it.
 CREATE TABLE request_counts (

@@ -1,49 +1,39 @@
-"""Runs the scenarios against one server, and prints each figure as a line of JSON."""
+"""Runs each scenario against a server of its own, and prints each figure as a line of JSON."""
 
 import argparse
 import json
-import os
 import time
-from collections.abc import Sequence
-from pathlib import Path
 
 from harness import unique
-from harness.server import Maas
-from harness.services import Kafka, Postgres, Rabbit
+from harness.services import Kafka, Rabbit
 
+from .common import Figures, mib, server
 from .load import PROGRAMS
-from .scenarios import SCENARIOS, Figures
+from .lookups import beside_writes, large_registry, lookups, through_agent
+from .promote import promote
+from .topics import config, creates, many_topics, tenants
+from .watches import watches
 
 REST_SECONDS = 10
+UNDER_LOAD = {scenario.__name__: scenario for scenario in (lookups, large_registry, beside_writes, through_agent)}
+SCENARIOS = UNDER_LOAD | {each.__name__: each for each in (watches, promote, creates, config, tenants, many_topics)}
 
 
 def show(name: str, figures: Figures) -> None:
     print(json.dumps({"name": name, **figures}), flush=True)
 
 
-def memory(maas: Maas, field: str) -> Figures:
-    assert maas.child
-    status = Path(f"/proc/{maas.child.pid}/status").read_text()
-    kib = int(status.partition(f"{field}:")[2].split()[0])
-    return {"mib": round(kib / 1024, 1)}
-
-
-def measure(maas: Maas, kafka: Kafka, rabbit: Rabbit, scenarios: Sequence[str]) -> None:
-    maas.start().create_manager()
-    maas.register(kafka, "k1")
-    maas.register(rabbit, "r1")
-    time.sleep(int(os.environ.get("BENCH_WARMUP", "0")))
-    for scenario in scenarios:
-        ns = unique("bench")
-        try:
+def measure(scenario: str) -> None:
+    kafka, ns = Kafka(), unique("bench")
+    try:
+        with server(kafka) as maas:
             for name, figures in SCENARIOS[scenario](maas, kafka, ns):
                 show(name, figures)
             time.sleep(REST_SECONDS)
-            show(f"RssAnon, {REST_SECONDS} s after {scenario}", memory(maas, "RssAnon"))
-        finally:
-            kafka.sweep(ns)
-            rabbit.sweep(ns)
-    show("peak memory", memory(maas, "VmHWM"))
+            show(f"memory, {REST_SECONDS} s after {scenario}", {"mib": mib(maas), "peak_mib": mib(maas, "VmHWM")})
+    finally:
+        kafka.sweep(ns)
+        Rabbit().sweep(ns)
 
 
 def main() -> None:
@@ -54,21 +44,15 @@ def main() -> None:
     scenarios = arguments.scenarios or list(SCENARIOS)
     if unknown := [name for name in scenarios if name not in SCENARIOS]:
         parser.error(f"there is no scenario {unknown[0]}: choose from {', '.join(SCENARIOS)}")
-    if "lookups" in scenarios and (missing := [name for name, path in PROGRAMS.items() if not path]):
+    if set(scenarios) & set(UNDER_LOAD) and (missing := [name for name, path in PROGRAMS.items() if not path]):
         parser.error(
-            f"lookups needs {' and '.join(missing)}. On Debian or Ubuntu: sudo apt-get install wrk nginx-light"
+            f"look-ups need {' and '.join(missing)}. On Debian or Ubuntu: sudo apt-get install wrk nginx-light"
         )
     if arguments.check:
         return
 
-    postgres, kafka, rabbit = Postgres(), Kafka(), Rabbit()
-    with postgres.scratch_database() as database:
-        maas = Maas(postgres, database, LOG_LEVEL=os.environ.get("LOG_LEVEL", "info"))
-        try:
-            measure(maas, kafka, rabbit, scenarios)
-        finally:
-            maas.kill()
-            maas.log.unlink(missing_ok=True)
+    for scenario in scenarios:
+        measure(scenario)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,25 @@
 """HTTP load from wrk, and the floor that it is compared with."""
 
 import base64
+import json
 import os
 import shutil
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 from harness import eventually
 from harness.server import Caller, free_port
 
-SECONDS = int(os.environ.get("BENCH_SECONDS", "8"))
+from .common import Results
+
+SECONDS = int(os.environ.get("BENCH_SECONDS", "5"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 # Debian keeps nginx off the PATH of ordinary users.
 PROGRAMS = {name: shutil.which(name) or shutil.which(name, path="/usr/sbin") for name in ("wrk", "nginx")}
 
@@ -37,7 +41,8 @@ daemon off; worker_processes auto; pid pid; events {}
 http {
   access_log off; keepalive_requests 1000000;
   client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
-  server { listen 127.0.0.1:%d; return 200 '%s'; }
+  %s
+  server { listen 127.0.0.1:%d; location / { %s } }
 }
 """
 
@@ -48,39 +53,61 @@ class Load(NamedTuple):
     failures: int
 
 
-def load(caller: Caller, path: str, bodies: Sequence[str]) -> Load:
-    """Posts the bodies in turn, over 64 connections."""
-    time.sleep(2)  # lets the server finish the requests that the last run of wrk abandoned
+class Target(NamedTuple):
+    url: str
+    headers: Mapping[str, str]
+    bodies: Sequence[object]
+    meanwhile: Callable[[], AbstractContextManager[object]] = nullcontext
+
+
+def headers_of(caller: Caller) -> dict[str, str]:
     token = base64.b64encode(":".join(caller.auth).encode()).decode()
-    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        script.write(WRK_SCRIPT % ",".join(f"[[{body}]]" for body in bodies))
+    return {"Authorization": f"Basic {token}", "X-Origin-Namespace": caller.namespace}
+
+
+def load(target: Target) -> Load:
+    """Posts the bodies in turn, over 64 connections."""
+    time.sleep(1)  # lets the server finish the requests that the last run of wrk abandoned
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script, target.meanwhile():
+        script.write(WRK_SCRIPT % ",".join(f"[[{json.dumps(body)}]]" for body in target.bodies))
         script.flush()
         wrk = [str(PROGRAMS["wrk"]), "-t1", "-c64", f"-d{SECONDS}s", "--timeout", "20s", "-s", script.name]
-        headers = ["-H", f"Authorization: Basic {token}", "-H", f"X-Origin-Namespace: {caller.namespace}"]
-        output = subprocess.check_output([*wrk, *headers, caller.url + path], text=True)
+        headers = [word for name, value in target.headers.items() for word in ("-H", f"{name}: {value}")]
+        output = subprocess.check_output([*wrk, *headers, target.url], text=True)
     rate, p99, failures = output.partition("RESULT")[2].split()
     return Load(float(rate), float(p99), int(failures))
 
 
-def over_rounds(rounds: Sequence[Load]) -> Load:
-    """The medians, and every failure."""
-    return Load(
-        per_s=round(statistics.median(each.per_s for each in rounds)),
-        p99_ms=round(statistics.median(each.p99_ms for each in rounds), 1),
-        failures=sum(each.failures for each in rounds),
-    )
+def compare(targets: Mapping[str, Target]) -> Results:
+    """The first is the baseline. Each round takes them in turn, so that a slow spell falls on all alike."""
+    rounds = [[load(target) for target in targets.values()] for _ in range(ROUNDS)]
+    loads = dict(zip(targets, zip(*rounds)))
+    rates = {name: statistics.median(it.per_s for it in each) for name, each in loads.items()}
+    p99s = {name: statistics.median(it.p99_ms for it in each) for name, each in loads.items()}
+    baseline = next(iter(targets))
+    for name, each in loads.items():
+        figures = {
+            "per_s": round(rates[name]),
+            "p99_ms": round(p99s[name], 2),
+            "failures": sum(it.failures for it in each),
+        }
+        shares = {"share": round(rates[name] / rates[baseline], 3), "times_p99": round(p99s[name] / p99s[baseline], 2)}
+        yield (
+            name,
+            {**figures, **({} if name == baseline else shares), "rounds_per_s": [round(it.per_s) for it in each]},
+        )
 
 
 @contextmanager
-def nginx_answering(reply: str) -> Iterator[str]:
-    """The floor for a look-up: nginx sending the same reply as fixed text, with no work at all. Yields its URL."""
+def nginx(location: str, upstream: str = "") -> Iterator[str]:
+    """Yields its URL."""
     port = free_port()
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "nginx.conf").write_text(NGINX_CONFIGURATION % (port, reply))
-        nginx = subprocess.Popen([str(PROGRAMS["nginx"]), "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
+        Path(folder, "nginx.conf").write_text(NGINX_CONFIGURATION % (upstream, port, location))
+        process = subprocess.Popen([str(PROGRAMS["nginx"]), "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
         try:
             eventually(Path(folder, "pid").exists)
             yield f"http://127.0.0.1:{port}"
         finally:
-            nginx.terminate()
-            nginx.wait()
+            process.terminate()
+            process.wait()

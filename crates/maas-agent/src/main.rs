@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use maas_runtime::serve::BindAddress;
+use maas_runtime::serve::{BindAddress, Shutdown};
 use maas_runtime::settings::{SettingError, Settings};
 use maas_runtime::{logging, serve};
 use tracing::{info, warn};
@@ -73,7 +73,7 @@ async fn main() -> ExitCode {
 
 async fn run() -> Result<(), StartError> {
     let settings = Settings::load()?;
-    logging::init(&settings)?;
+    let _traces = logging::init(&settings, "maas-agent")?;
     let Config { bind, proxy } = Config::read(&settings)?;
     let api = match proxy {
         Some(config) => Some(start_api(config).await?),
@@ -82,9 +82,10 @@ async fn run() -> Result<(), StartError> {
             None
         }
     };
-    let routes = Arc::new(Routes::new(api)?);
+    let Shutdown { leaving, stop } = Shutdown::on_signal(&settings)?;
+    let routes = Arc::new(Routes::new(api, leaving)?);
 
-    let (listener, stop) = (serve::listen(bind).await?, serve::shutdown_signal());
+    let listener = serve::listen(bind).await?;
     let address = listener.local_addr().map_or(bind, BindAddress::Only);
     info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
     let service = tower::service_fn(move |request| {

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
-use http::{Method, Request};
+use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 use maas_runtime::metrics::{self, HttpMetrics};
 use maas_runtime::request_id::{self, RequestId};
+use maas_runtime::traces;
 use prometheus::Registry;
-use tracing::{debug, warn};
+use tokio_util::sync::CancellationToken;
+use tracing::{Span, debug, warn};
 
 use crate::guard::{Guard, Microservice};
 use crate::proxy::Proxy;
@@ -20,6 +22,8 @@ enum Route {
     Api,
     ApiVersion,
     Health,
+    Live,
+    Ready,
     Prometheus,
     Unknown,
 }
@@ -34,7 +38,10 @@ impl Route {
         }
         let reads = matches!(*method, Method::GET | Method::HEAD);
         let named = |route: &Self| reads && rest.is_empty() && first.eq_ignore_ascii_case(&route.label()[1..]);
-        [Self::ApiVersion, Self::Health, Self::Prometheus].into_iter().find(named).unwrap_or(Self::Unknown)
+        [Self::ApiVersion, Self::Health, Self::Live, Self::Ready, Self::Prometheus]
+            .into_iter()
+            .find(named)
+            .unwrap_or(Self::Unknown)
     }
 
     fn label(self) -> &'static str {
@@ -42,6 +49,8 @@ impl Route {
             Self::Api => "/api/*",
             Self::ApiVersion => "/api-version",
             Self::Health => "/health",
+            Self::Live => "/live",
+            Self::Ready => "/ready",
             Self::Prometheus => "/prometheus",
             Self::Unknown => "unknown",
         }
@@ -58,19 +67,25 @@ pub struct Routes {
     api: Option<Api>,
     registry: Registry,
     metrics: HttpMetrics,
+    leaving: CancellationToken,
 }
 
 impl Routes {
-    pub fn new(api: Option<Api>) -> Result<Self, prometheus::Error> {
+    pub fn new(api: Option<Api>, leaving: CancellationToken) -> Result<Self, prometheus::Error> {
         let registry = metrics::new_registry();
-        Ok(Self { api, metrics: HttpMetrics::new(&registry, "maas-agent")?, registry })
+        Ok(Self { api, metrics: HttpMetrics::new(&registry, "maas-agent")?, registry, leaving })
     }
 
-    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+    pub async fn answer(&self, mut request: Request<Incoming>) -> Response {
         let in_flight = self.metrics.begin(request.method());
         let route = Route::of(request.method(), request.uri().path());
         let id = RequestId::of(request.headers());
         debug!(request_id = %id, method = %request.method(), path = request.uri().path(), "received");
+        let span = match route {
+            Route::Api => traces::request_span(request.method(), route.label(), &id, request.headers()),
+            _ => Span::none(),
+        };
+        traces::pass_on(&span, request.headers_mut());
 
         let mut reply = self.dispatch(route, request, &id).await.unwrap_or_else(|refusal| {
             match &refusal {
@@ -81,13 +96,17 @@ impl Routes {
         });
         debug!(request_id = %id, status = reply.status().as_u16(), "answered");
         reply.headers_mut().entry(request_id::HEADER).or_insert_with(|| id.header_value());
+        traces::note_status(&span, reply.status());
         in_flight.finish(route.label(), reply.status());
         reply
     }
 
     async fn dispatch(&self, route: Route, request: Request<Incoming>, id: &RequestId) -> Result<Response, Refusal> {
         let (api, caller) = match (route, &self.api) {
-            (Route::Health, _) => {
+            (Route::Ready, _) if self.leaving.is_cancelled() => {
+                return Ok((StatusCode::SERVICE_UNAVAILABLE, "the agent is stopping").into_response());
+            }
+            (Route::Health | Route::Live | Route::Ready, _) => {
                 return Ok(([(CONTENT_TYPE, "application/json")], r#"{"status":"UP"}"#).into_response());
             }
             (Route::Prometheus, _) => return Ok(metrics::render(&self.registry)),

@@ -1,6 +1,7 @@
 //! Classifiers on the wire.
 
 use maas_domain::{Classifier, ClassifierPattern, Refusal};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -43,5 +44,28 @@ pub struct ClassifierReply<'a> {
 impl<'a> From<&'a Classifier> for ClassifierReply<'a> {
     fn from(classifier: &'a Classifier) -> Self {
         Self { name: classifier.name(), namespace: classifier.namespace(), tenant_id: classifier.tenant() }
+    }
+}
+
+/// What a bare classifier has besides `namespace`. Read as criteria, it would mean the whole namespace.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StrayKeys {
+    name: Option<IgnoredAny>,
+    tenant_id: Option<IgnoredAny>,
+    classifier: Option<IgnoredAny>,
+}
+
+impl StrayKeys {
+    /// Before criteria decide what is deleted or changed.
+    pub fn check(self) -> Result<(), Refusal> {
+        if (self.name.is_some() || self.tenant_id.is_some()) && self.classifier.is_none() {
+            return Err(Refusal::Invalid(
+                "`name` and `tenantId` are no criteria, so this would reach the whole namespace; \
+                 to name one, send {\"classifier\": {\"name\": …, \"namespace\": …}}"
+                    .into(),
+            ));
+        }
+        Ok(())
     }
 }

@@ -12,11 +12,12 @@ pub mod designator;
 mod envelope;
 pub mod instances;
 pub mod kafka;
+pub mod ops;
 pub mod platform;
 pub mod rabbit;
 pub mod read;
 
-pub use classifier::{ClassifierBody, ClassifierReply};
+pub use classifier::{ClassifierBody, ClassifierReply, StrayKeys};
 pub use envelope::{ErrorReply, shortened};
 
 /// Of the routes under `/api/v1` and `/api/v2`, and of config documents.

@@ -167,7 +167,7 @@ impl<'a> VhostReply<'a> {
                 Command::Delete(Named { kind: Kind::Queue, body, .. }) => deletions.queues.push(body),
                 Command::Delete(Named { body, .. }) => deletions.policies.push(body),
                 Command::Unbind(binding) => deletions.bindings.push(binding.body),
-                Command::Declare(_) | Command::Bind(_) => {}
+                Command::Declare(_) | Command::Bind(_) | Command::Rebind(_) => {}
             }
         }
         let updated = |(entity, reason)| UpdateStatus { entity, status: "updated", reason };

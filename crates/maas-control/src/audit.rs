@@ -40,6 +40,7 @@ impl Control {
         if self.live.fault().is_some() {
             return;
         }
+        self.flush_refusals().await;
         let counts: Vec<_> = std::mem::take(&mut *self.audit.unflushed.lock()).into_iter().collect();
         if !counts.is_empty()
             && let Err(error) = self.store.add_requests(&counts).await

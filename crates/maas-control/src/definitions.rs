@@ -27,6 +27,7 @@ impl Control {
         merge: bool,
     ) -> Result<Ensured<TopicView>> {
         op.caller.check_reaches(&op.registry, classifier.namespace())?;
+        op.caller.check_reaches_topic(&op.registry, classifier)?;
         self.ensure_topic(op, Definition::lazy_request(&op.registry, classifier, merge)?).await
     }
 

@@ -11,10 +11,8 @@ use maas_domain::rabbit::RabbitEndpoint;
 use maas_domain::{Classifier, Registry};
 use prometheus::{IntGaugeVec, Opts};
 
+use crate::topics::TOPICS_AT_ONCE;
 use crate::{Control, Error, Result};
-
-/// Keeps the memory of a pass flat, and each request within the timeout.
-const TOPICS_AT_ONCE: usize = 500;
 
 /// Each classifier of an instance, and whether the broker has its entity.
 type Census<'a> = Vec<(&'a Classifier, bool)>;

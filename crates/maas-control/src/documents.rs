@@ -63,7 +63,7 @@ impl Control {
             }
             Declaration::DeleteTopic { classifier, keep_on_broker } => {
                 self.check_may_delete(op, &classifier)?;
-                let topic = op.registry.topic(&classifier);
+                let topic = op.registry.topic(&op.registry.as_side(&classifier));
                 Applied::TopicsDeleted(self.remove_all_topics(op, topic.as_slice(), keep_on_broker).await?)
             }
             Declaration::DeleteTenantTopic { classifier, keep_on_broker } => {
@@ -77,7 +77,10 @@ impl Control {
     }
 
     async fn declare_topics(&self, op: &Op, requests: Vec<TopicRequest>) -> Vec<Result<Applied>> {
-        let check = |request: &TopicRequest| op.caller.check_sees(&op.registry, request.classifier.namespace());
+        let check = |request: &TopicRequest| {
+            op.caller.check_sees(&op.registry, request.classifier.namespace())?;
+            op.caller.check_sees_topic(&op.registry, &request.classifier)
+        };
         let admitted = requests.iter().filter(|request| check(request).is_ok()).cloned().map(Wish::Request).collect();
         let mut changed = self.change_topics(op, Batch::each(admitted)).await.map(Vec::into_iter);
         let results = requests.iter().filter_map(|request| match (check(request), &mut changed) {
@@ -90,6 +93,7 @@ impl Control {
 
     fn check_may_delete(&self, op: &Op, classifier: &Classifier) -> Result<()> {
         op.caller.check_reaches(&op.registry, classifier.namespace())?;
+        op.caller.check_reaches_topic(&op.registry, classifier)?;
         self.check_deletions_allowed()
     }
 }

@@ -15,6 +15,9 @@ pub enum Error {
     /// Trying again later may succeed.
     #[error("{0}")]
     Unavailable(String),
+    /// A limit on concurrent work is reached.
+    #[error("{0}")]
+    Busy(String),
     /// A broker did not answer, failed, or denied our administrator.
     #[error("{0}")]
     Broker(String),

@@ -13,11 +13,14 @@ mod audit;
 mod bluegreen;
 mod brokers;
 mod composites;
+mod crash;
 mod definitions;
 mod designators;
 mod discrepancy;
 mod documents;
+mod drift;
 mod error;
+mod events;
 mod health;
 mod instances;
 mod live;
@@ -37,7 +40,10 @@ use std::time::Duration;
 
 pub use bluegreen::RolloutOutcome;
 pub use brokers::Probe;
+pub use crash::Window;
+pub use drift::ScanRequest;
 pub use error::Error;
+pub use events::EventFilter;
 pub use health::{Health, Verdict};
 use maas_domain::access::Caller;
 use maas_domain::{Refusal, Registry};
@@ -66,6 +72,9 @@ pub struct Settings {
     pub kafka_timeout: Duration,
     pub health_interval: Duration,
     pub discrepancy_interval: Duration,
+    pub drift_interval: Duration,
+    /// Otherwise the periodic scans only mark.
+    pub repairs_drift: bool,
     pub event_retention: Duration,
 }
 
@@ -85,7 +94,9 @@ pub struct Control {
     passwords: passwords::Passwords,
     health: health::Checks,
     audit: audit::Audit,
+    refusals: events::Refusals,
     discrepancies: discrepancy::Gauges,
+    drift: drift::Metrics,
     stop: CancellationToken,
     tasks: TaskTracker,
 }
@@ -114,6 +125,8 @@ impl Control {
             health: health::Checks::new(metrics)?,
             audit: audit::Audit::default(),
             discrepancies: discrepancy::Gauges::new(metrics)?,
+            refusals: events::Refusals::default(),
+            drift: drift::Metrics::new(metrics)?,
             settings,
             store,
             stop,
@@ -123,6 +136,7 @@ impl Control {
         control.every(control.settings.discrepancy_interval, Self::count_discrepancies);
         if control.settings.mode == Mode::Active {
             reconciler::start(&control);
+            drift::start(&control);
             control.every(audit::FLUSH_INTERVAL, |control| async move { control.flush_audit().await });
         }
         Ok(control)
@@ -131,6 +145,16 @@ impl Control {
     /// The registry, confirmed as the latest. While PostgreSQL is away, the registry as it stands.
     pub async fn registry(&self) -> Result<Arc<Registry>> {
         self.live.for_reading().await
+    }
+
+    /// The registry, confirmed as the latest, or an error.
+    pub async fn confirmed_registry(&self) -> Result<Arc<Registry>> {
+        self.live.for_writing().await
+    }
+
+    /// An outage is no reason to take a replica out of service, since look-ups go on.
+    pub fn check_ready(&self) -> Result<()> {
+        self.live.check_following()
     }
 
     pub fn registry_as_it_stands(&self) -> Arc<Registry> {

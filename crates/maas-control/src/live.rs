@@ -62,12 +62,19 @@ impl Live {
 
     pub(crate) async fn for_reading(&self) -> Result<Arc<Registry>> {
         if !self.is_up.load(Ordering::Acquire) || self.check().await.is_err() {
-            // Only an outage excuses an old answer. Here the database is up and has moved on without us.
-            if let Some(fault @ (StoreError::WrongKey | StoreError::Unreadable(_))) = self.fault() {
-                return Err(Error::Unavailable(fault.to_string()));
-            }
+            self.check_following()?;
         }
         Ok(self.snapshot())
+    }
+
+    /// Only an outage excuses an old answer. This fails when the database is up, and has moved on without us.
+    pub(crate) fn check_following(&self) -> Result<()> {
+        match self.fault() {
+            Some(fault @ (StoreError::WrongKey | StoreError::Unreadable(_))) => {
+                Err(Error::Unavailable(fault.to_string()))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) async fn for_writing(&self) -> Result<Arc<Registry>> {

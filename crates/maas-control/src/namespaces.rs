@@ -4,6 +4,7 @@ use maas_domain::access::Scope;
 use maas_domain::{Change, Record, Refusal};
 use maas_store::LeaseScope;
 
+use crate::crash::Window;
 use crate::session::Edit;
 use crate::{Control, Op, Result};
 
@@ -19,7 +20,9 @@ impl Control {
                 let mut topics = session.registry.topics(&scope);
                 topics.retain(|topic| topic.classifier.namespace() == namespace);
                 self.remove_all_topics(op, &topics, false).await?;
+                Window::NamespaceTopicsDeleted.pass();
                 self.remove_vhosts(op, &session.registry.vhosts(&scope)).await?;
+                Window::NamespaceVhostsDeleted.pass();
 
                 let registry = session.fresh().await?;
                 let mut edit = Edit::new(&registry);
@@ -31,7 +34,8 @@ impl Control {
                         | Record::Designator(_)
                         | Record::Tenant(_)
                         | Record::Release(_)
-                        | Record::Parked(_) => true,
+                        | Record::Parked(_)
+                        | Record::Flag(_) => true,
                         _ => false,
                     };
                     if goes {

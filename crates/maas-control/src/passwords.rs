@@ -9,7 +9,7 @@ use std::sync::Arc;
 use argon2::{Algorithm, Argon2, Block, Params, Version};
 use maas_domain::Secret;
 use maas_domain::account::{Account, PasswordHash};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
@@ -23,6 +23,9 @@ const CONCURRENT_HASHES: usize = 2;
 /// The pages past the hash's own are never touched.
 const RESERVED_BLOCKS: usize = 33 * 1024;
 
+/// Different passwords that may wait for one account. Callers who send the same one count once.
+const MAX_WAITING: usize = 64;
+
 type FastDigest = [u8; 32];
 
 #[derive(Default)]
@@ -30,6 +33,33 @@ struct Slot {
     verified: RwLock<Option<(PasswordHash, FastDigest)>>,
     /// Holds the last wrong attempt, so that a fleet with one stale password costs one hash.
     turn: tokio::sync::Mutex<Option<(Option<PasswordHash>, FastDigest)>>,
+    waiting: Mutex<HashMap<FastDigest, usize>>,
+}
+
+/// A place in a slot's queue.
+struct Waiting<'a>(&'a Slot, FastDigest);
+
+impl Slot {
+    fn queue(&self, attempt: FastDigest) -> Result<Waiting<'_>> {
+        let mut waiting = self.waiting.lock();
+        if waiting.len() >= MAX_WAITING && !waiting.contains_key(&attempt) {
+            return Err(Error::Busy(format!(
+                "{MAX_WAITING} other passwords are waiting to be checked; try again later"
+            )));
+        }
+        *waiting.entry(attempt).or_default() += 1;
+        Ok(Waiting(self, attempt))
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let mut waiting = self.0.waiting.lock();
+        match waiting.get_mut(&self.1) {
+            Some(callers) if *callers > 1 => *callers -= 1,
+            _ => drop(waiting.remove(&self.1)),
+        }
+    }
 }
 
 pub(crate) struct Passwords {
@@ -57,6 +87,7 @@ impl Passwords {
         let digest: FastDigest = Sha256::new_with_prefix(self.key).chain_update(password).finalize().into();
         let Some(account) = account else {
             let attempt = (None, Sha256::new_with_prefix(digest).chain_update(username).finalize().into());
+            let _waiting = self.nobody.queue(attempt.1)?;
             let mut last_wrong = self.nobody.turn.lock().await;
             if last_wrong.replace(attempt.clone()) != Some(attempt) {
                 self.hash(&Secret::new(password)).await?;
@@ -71,6 +102,7 @@ impl Passwords {
             return Ok(true);
         }
         let slot = self.slots.write().entry(account.username.clone()).or_default().clone();
+        let _waiting = slot.queue(digest)?;
         let mut last_wrong = slot.turn.lock().await;
         // Pods that start together share the first one's hash.
         if is_remembered(&slot) {

@@ -76,6 +76,7 @@ async fn pass(control: &Arc<Control>, attempts: &Attempts) -> Result<()> {
         (Job::Parked(namespace.clone()), LeaseScope::Parked(namespace.clone()))
     });
     let (jobs, scopes): (Vec<_>, Vec<_>) = unsettled.chain(ready).unzip();
+    control.drift.unfinished.set(i64::try_from(jobs.len()).unwrap_or(i64::MAX));
     attempts.lock().retain(|job, attempt| attempt.next.is_none() || jobs.contains(job));
     if jobs.is_empty() {
         return Ok(());

@@ -51,7 +51,7 @@ impl Control {
         Ok(parked.clone())
     }
 
-    /// An operation that has ended stays as it ended.
+    /// One that has completed stays so.
     pub async fn terminate_parked(&self, op: &Op, tracking_id: i64) -> Result<Arc<Parked>> {
         let namespace = self.parked(op, tracking_id)?.resource.namespace.clone();
         self.edit(op, LeaseScope::Parked(namespace), |registry, edit| {
@@ -114,7 +114,10 @@ impl Session<'_> {
     async fn park(&self, resource: ResourceName, request: TopicRequest) -> Result<Arc<Parked>> {
         let caller = &self.op.caller;
         match resource.kind {
-            None => caller.check_reaches(&self.registry, &resource.namespace)?,
+            None => {
+                caller.check_reaches(&self.registry, &resource.namespace)?;
+                caller.check_reaches_topic(&self.registry, &request.classifier)?;
+            }
             Some(_) => caller.check_own(&resource.namespace)?,
         }
         let tracking_id = match self.registry.parked(&resource) {

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
-use maas_domain::{Change, Record, Registry};
+use maas_domain::{Change, Field, Record, Registry};
 use maas_store::{Action, Author, Commit, Event, LEASE_TERM, Lease, LeaseScope, StoreError};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
+use tracing::{Instrument, info_span};
 
 use crate::{Control, Error, Mode, Op, Result};
 
@@ -36,6 +37,7 @@ pub(crate) struct Session<'a> {
 
 impl Control {
     /// Waits for whoever holds any of the scopes.
+    #[tracing::instrument(target = "trace", name = "take lease", skip_all)]
     pub(crate) async fn begin<'a>(&'a self, op: &'a Op, scopes: &[LeaseScope]) -> Result<Session<'a>> {
         self.check_writable()?;
         let lease = Arc::new(Lease::on(scopes)?);
@@ -131,8 +133,15 @@ impl Session<'_> {
         let Op { caller, request_id, .. } = self.op;
         let author = Author { account: caller.name(), microservice: &caller.microservice, request_id };
         self.has_written.store(true, Ordering::Relaxed);
-        self.control.store.commit(&self.lease, author, &commit).await?;
-        for Event { action, subject } in &commit.events {
+        self.control
+            .store
+            .commit(&self.lease, author, &commit)
+            .instrument(info_span!(target: "trace", "commit"))
+            .await?;
+        for Event { action, subject, .. } in &commit.events {
+            if *action == Action::Repair {
+                self.control.drift.count_repair(subject);
+            }
             tracing::info!(
                 request_id,
                 account = author.account,
@@ -208,7 +217,13 @@ impl Edit {
         self.commit.changes.push(change);
     }
 
+    /// It goes before the write, so that it can tell what that changes.
     pub(crate) fn event(&mut self, action: Action, subject: Record) {
-        self.commit.events.push(Event { action, subject });
+        let fields = if action == Action::Delete { Vec::new() } else { subject.changed_fields(&self.registry) };
+        self.event_with(action, subject, fields);
+    }
+
+    pub(crate) fn event_with(&mut self, action: Action, subject: Record, fields: Vec<Field>) {
+        self.commit.events.push(Event { action, subject, fields });
     }
 }

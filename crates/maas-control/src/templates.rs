@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use maas_domain::kafka::{Settings, Template};
+use maas_domain::kafka::{Intent, Settings, Template, Topic};
 use maas_domain::outcome::TemplateChange;
 use maas_domain::{Change, Key, Refusal, Registry};
 
@@ -24,7 +24,11 @@ impl Control {
             let previous = session.registry.template(&template.name).map(|previous| previous.settings.clone());
             let lagging = |registry: &Registry| -> Vec<Wish> {
                 let linked = template.linked_topics(registry).into_iter();
-                linked.filter(|topic| topic.lags(registry)).map(|topic| Wish::Follow(topic.clone())).collect()
+                let is_updating = |topic: &Topic| matches!(topic.pending.as_deref(), Some(Intent::Update(_)));
+                linked
+                    .filter(|topic| topic.lags(registry) || is_updating(topic))
+                    .map(|topic| Wish::Follow(topic.clone()))
+                    .collect()
             };
             let along = vec![Change::from(template.clone())];
             let wishes = lagging(&session.registry.with(&along));

@@ -8,6 +8,7 @@ use maas_domain::outcome::{TenantTopics, TopicDeletion};
 use maas_domain::tenant::Tenant;
 use maas_domain::{Change, Classifier, Key, Registry};
 
+use crate::crash::Window;
 use crate::definitions::{redefinition, removal};
 use crate::session::Edit;
 use crate::topics::{Batch, Wish, check_batch_size};
@@ -31,6 +32,7 @@ impl Control {
                 // A definition's own tenantId plays no part, so two of one name would be about the same topics.
                 definitions.dedup_by_key(|definition| definition.request.classifier.name().to_owned());
                 let made = self.make_tenant_topics(op, new, &definitions, Vec::new()).await?;
+                Window::TenantTopicsMade.pass();
                 let mut edit = Edit::new(registry);
                 made.iter().for_each(|each| edit.change(each.tenant.clone()));
                 session.commit(edit).await.map(|()| made)
@@ -66,8 +68,13 @@ impl Control {
             .run(async {
                 let tenants: Vec<_> =
                     registry.tenants(classifier.namespace()).map(|tenant| tenant.id.as_str()).collect();
-                let topics = tenants.iter().filter_map(|id| registry.topic(&classifier.with_tenant(Some(id))));
+                // The tenants' topics of a lazy definition are not this kind's to delete.
+                let is_lazy = Definition::find(registry, DefinitionKind::Lazy, classifier).is_some();
+                let side = registry.as_side(classifier);
+                let topics =
+                    tenants.iter().filter(|_| !is_lazy).filter_map(|id| registry.topic(&side.with_tenant(Some(id))));
                 let deleted = self.remove_all_topics(op, &topics.collect::<Vec<_>>(), keep_on_broker).await?.deleted;
+                Window::TenantTopicsDeleted.pass();
                 let mut edit = Edit::new(registry);
                 if let Some(definition) = Definition::find(registry, DefinitionKind::Tenant, classifier) {
                     edit.change(removal(definition));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::account::{Account, Role};
-use crate::{Refusal, Registry};
+use crate::{Classifier, Refusal, Registry};
 
 #[derive(Clone, Debug)]
 pub enum Identity {
@@ -139,6 +139,16 @@ impl Caller {
         }
     }
 
+    /// For a topic's classifier. One in a domain's controller stands for origin's, so it is origin that must be in reach.
+    pub fn check_sees_topic(&self, registry: &Registry, classifier: &Classifier) -> Result<(), Refusal> {
+        self.check_sees(registry, registry.as_side(classifier).namespace())
+    }
+
+    /// As [`Self::check_sees_topic`], where isolation cannot be lifted.
+    pub fn check_reaches_topic(&self, registry: &Registry, classifier: &Classifier) -> Result<(), Refusal> {
+        self.check_reaches(registry, registry.as_side(classifier).namespace())
+    }
+
     /// The namespaces that a search covers.
     pub fn search_scope(&self, registry: &Registry) -> Scope {
         if self.isolation == Isolation::Lifted { Scope::Everywhere } else { self.change_scope(registry) }
@@ -150,6 +160,18 @@ impl Caller {
             return Scope::Everywhere;
         }
         Scope::Only(self.reachable(registry).map(str::to_owned).collect())
+    }
+
+    /// The namespaces that an operations route covers: the one named, which must be within reach, or else all that are.
+    pub fn operating_scope(&self, registry: &Registry, named: Option<&str>) -> Result<Scope, Refusal> {
+        match named {
+            Some(named) if self.has(Role::Manager) => Ok(Scope::only(named)),
+            Some(named) => {
+                self.check_acts_in(registry, self.namespace()?)?;
+                self.check_reaches(registry, named).map(|()| Scope::only(named))
+            }
+            None => Ok(self.change_scope(registry)),
+        }
     }
 
     fn not_covered(&self, namespace: &str) -> Refusal {

@@ -60,7 +60,10 @@ impl Composite {
         let (id, mut members) = match (registry.composite_of(base), registry.domain_of(base)) {
             (Some(composite), _) if composite.members.contains(namespace) => return Ok(None),
             (Some(composite), _) => (composite.id.clone(), composite.members.clone()),
-            (None, Some(domain)) => (domain.origin.clone(), domain.members().map(str::to_owned).collect()),
+            (None, Some(domain)) => {
+                let satellites = registry.composite(&domain.origin).into_iter().flat_map(|it| it.members.clone());
+                (domain.origin.clone(), domain.members().map(str::to_owned).chain(satellites).collect())
+            }
             (None, None) => (base.to_owned(), [base.to_owned()].into()),
         };
         members.insert(namespace.to_owned());

@@ -45,8 +45,12 @@ impl Designator {
 
     /// What to store for this designator as it was written.
     pub fn settled(mut self, registry: &Registry) -> Result<Self, Refusal> {
-        let patterns = self.selectors.iter().map(|selector| &selector.pattern);
-        let bytes: usize = patterns.map(|it| it.name.len() + it.namespace.len() + it.tenant.len()).sum();
+        check_length("a designator's namespace", &self.namespace)?;
+        let texts = self
+            .selectors
+            .iter()
+            .map(|it| [&it.pattern.name, &it.pattern.namespace, &it.pattern.tenant, &it.inert_instance]);
+        let bytes: usize = texts.flatten().map(String::len).sum();
         if self.selectors.len() > MAX_SELECTORS || bytes > MAX_PATTERN_BYTES {
             return Err(Refusal::Invalid(format!(
                 "a designator may have {MAX_SELECTORS} selectors with {MAX_PATTERN_BYTES} bytes of patterns at most"

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
+use crate::drift::Flag;
 use crate::{Change, Key, Record, Refusal, Registry, check_length};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -58,6 +59,9 @@ pub trait Endpoint: Clone + PartialEq + Send + Sync + 'static {
     /// Whether registering both would be registering one broker twice, where that is forbidden.
     fn duplicates(&self, other: &Self) -> bool;
 
+    /// Whether the server would dial the same place for both.
+    fn is_at_address_of(&self, other: &Self) -> bool;
+
     /// The refusal for an update of an unknown id.
     fn unknown_on_update(message: String) -> Refusal;
 }
@@ -94,7 +98,9 @@ impl<E: Endpoint> Instance<E> {
                 self.id
             )));
         }
-        self.put(registry)
+        let moved = !self.endpoint.is_at_address_of(&stored.endpoint);
+        let moved = moved.then(|| Change::from(Flag::Moved(E::KIND, self.id.clone())));
+        self.put(registry).map(|edit| Edit { changes: edit.changes.into_iter().chain(moved).collect(), ..edit })
     }
 
     pub fn make_default(registry: &Registry, id: &str) -> Result<Edit<E>, Refusal> {
@@ -112,7 +118,8 @@ impl<E: Endpoint> Instance<E> {
         if let Some(user) = registry.records().find(|record| record.links().contains(&key)) {
             return Err(Refusal::Invalid(format!("instance '{id}' is still used by {user}; remove that first")));
         }
-        Ok(Edit { instance, changes: vec![Change::Remove(key)] })
+        let flags = [Flag::Moved, Flag::Unreadable].map(|flag| Key::Flag(flag(E::KIND, id.to_owned())));
+        Ok(Edit { instance, changes: [key].into_iter().chain(flags).map(Change::Remove).collect() })
     }
 
     fn put(self, registry: &Registry) -> Result<Edit<E>, Refusal> {

@@ -13,6 +13,8 @@ mod classifier;
 pub mod composite;
 mod declaration;
 pub mod designator;
+pub mod drift;
+mod fields;
 mod glob;
 pub mod instance;
 pub mod kafka;
@@ -27,6 +29,7 @@ pub mod tenant;
 
 pub use classifier::{Classifier, ClassifierPattern, MAX_FIELD_BYTES, check_length};
 pub use declaration::Declaration;
+pub use fields::Field;
 pub use record::{Change, Claim, Key, Provenance, Record};
 pub use refusal::Refusal;
 pub use registry::Registry;

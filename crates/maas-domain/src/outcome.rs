@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
+
 use crate::instance::{Endpoint, Instance};
 use crate::kafka::{Definition, KafkaEndpoint, Settings, Template, Topic};
 use crate::rabbit::{Body, Command, Home, RabbitEndpoint, Vhost};
 use crate::tenant::Tenant;
-use crate::{Classifier, Refusal, Registry};
+use crate::{Classifier, Field, Refusal, Registry};
 
 #[derive(Clone, Debug)]
 pub struct TopicView {
@@ -103,4 +105,27 @@ pub enum Applied {
     /// One for each tenant.
     TenantTopicsDeleted(Vec<TopicDeletion>),
     TemplateDeleted(Option<Arc<Template>>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Where the next one begins, if there is one.
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PastEvent {
+    pub id: i64,
+    pub at: DateTime<Utc>,
+    pub account: String,
+    pub microservice: String,
+    pub request_id: String,
+    /// Text, since a later release may have written it.
+    pub action: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub fields: Vec<Field>,
+    pub reason: Option<String>,
 }

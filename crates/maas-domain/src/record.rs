@@ -12,6 +12,7 @@ use crate::account::Account;
 use crate::bluegreen::{Domain, Release};
 use crate::composite::Composite;
 use crate::designator::Designator;
+use crate::drift::{Flag, Mark};
 use crate::instance::{BrokerKind, Instance};
 use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
 use crate::parked::{Parked, ResourceName};
@@ -34,6 +35,7 @@ pub enum Record {
     Domain(Arc<Domain>),
     Release(Arc<Release>),
     Parked(Arc<Parked>),
+    Flag(Arc<Flag>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -53,6 +55,7 @@ pub enum Key {
     Domain(String),
     Release(String),
     Parked(ResourceName),
+    Flag(Flag),
 }
 
 /// Something that only one record may hold. The database decides races for it.
@@ -95,6 +98,7 @@ impl Record {
             Self::Domain(domain) => Key::Domain(domain.origin.clone()),
             Self::Release(release) => Key::Release(release.namespace.clone()),
             Self::Parked(parked) => Key::Parked(parked.resource.clone()),
+            Self::Flag(flag) => Key::Flag(Flag::clone(flag)),
         }
     }
 
@@ -111,6 +115,23 @@ impl Record {
             Self::Domain(domain) => domain.pending.is_some(),
             Self::Release(release) => release.pending.is_some(),
             _ => false,
+        }
+    }
+
+    /// The broker that has it, for a topic or a vhost.
+    pub fn instance(&self) -> Option<(BrokerKind, &str)> {
+        match self {
+            Self::Topic(topic) => Some((BrokerKind::Kafka, &topic.instance)),
+            Self::Vhost(vhost) => Some((BrokerKind::Rabbit, &vhost.homes().next()?.instance)),
+            _ => None,
+        }
+    }
+
+    pub fn mark(&self) -> Option<Mark> {
+        match self {
+            Self::Topic(topic) => topic.mark,
+            Self::Vhost(vhost) => vhost.mark,
+            _ => None,
         }
     }
 
@@ -162,6 +183,10 @@ impl Record {
             Self::Domain(domain) => (Some(&domain.origin), &domain.origin),
             Self::Release(release) => (Some(&release.namespace), &release.namespace),
             Self::Parked(parked) => (Some(&parked.resource.namespace), &parked.resource.name),
+            Self::Flag(flag) => match &**flag {
+                Flag::Paused(namespace) => (Some(namespace), namespace),
+                Flag::Moved(_, id) | Flag::Unreadable(_, id) => (None, id),
+            },
         }
     }
 }
@@ -190,6 +215,9 @@ impl Key {
             Self::Domain(_) => "domain",
             Self::Release(_) => "bg-status",
             Self::Parked(_) => "parked-resource",
+            Self::Flag(Flag::Paused(_)) => "pause",
+            Self::Flag(Flag::Moved(..)) => "repair-hold",
+            Self::Flag(Flag::Unreadable(..)) => "outage",
         }
     }
 }
@@ -219,4 +247,4 @@ macro_rules! put_from {
     )*};
 }
 
-put_from!(Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked);
+put_from!(Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked, Flag);

@@ -130,6 +130,11 @@ impl Registry {
         from!(self, Account, Key::Account(String::new()))
     }
 
+    pub fn instances(&self) -> impl Iterator<Item = (BrokerKind, &str)> {
+        let kafka = self.kafka_instances.keys().map(|id| (BrokerKind::Kafka, id.as_str()));
+        kafka.chain(self.rabbit_instances.keys().map(|id| (BrokerKind::Rabbit, id.as_str())))
+    }
+
     pub fn has_instance(&self, broker: BrokerKind, id: &str) -> bool {
         match broker {
             BrokerKind::Kafka => self.kafka_instances.contains_key(id),

@@ -16,6 +16,8 @@ const NO_STATISTICS: &str = "disable_stats=true";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub vhost: bool,
+    /// The broker lists the vhost, but its making was cut short, and nobody can connect to it.
+    is_stillborn: bool,
     /// The user exists, with our password and the management tag.
     pub login: bool,
     pub permissions: bool,
@@ -47,17 +49,38 @@ impl Broker {
         let login = async {
             match self.call(Login { user: &home.user, password: &home.password }, &["whoami"]).get::<Value>().await {
                 Err(RabbitError::Denied(_)) => Ok(false),
+                // Every broker has this route. Whatever answers in its place would say 404 of the vhost too.
+                Ok(None) => Err(RabbitError::Unavailable("something else answers 404 at its address".into())),
                 answer => answer.map(|_| true),
             }
         };
         let granted = self.as_admin(&["permissions", &home.name, &home.user]).get::<Value>();
-        let (vhost, login, granted) = tokio::try_join!(self.has_vhost(&home.name), login, granted)?;
+        let listed = self.as_admin(&["vhosts", &home.name]).query(NO_STATISTICS).get::<Value>();
+        let (listed, login, granted) = tokio::try_join!(listed, login, granted)?;
+        let nodes = listed.as_ref().and_then(|vhost| vhost["cluster_state"].as_object());
+        let is_stillborn = nodes.is_some_and(|nodes| nodes.values().all(|state| state != "running"));
+        if is_stillborn && self.is_in_use(&home.name).await? {
+            return Err(RabbitError::Failed("the vhost is down; `rabbitmqctl restart_vhost` starts it".into()));
+        }
         let permissions = granted.is_some_and(|granted| RIGHTS.iter().all(|right| granted[right] == ".*"));
-        Ok(Access { vhost, login, permissions })
+        Ok(Access { vhost: listed.is_some() && !is_stillborn, is_stillborn, login, permissions })
+    }
+
+    /// Whether anyone but its maker was ever let in, or it holds anything.
+    async fn is_in_use(&self, vhost: &str) -> Result<bool, RabbitError> {
+        let list = async |path: &[&str]| self.as_admin(path).query(NO_STATISTICS).get::<Vec<Value>>().await;
+        let users = list(&["vhosts", vhost, "permissions"]).await?.unwrap_or_default();
+        Ok(users.iter().any(|granted| granted["user"] != self.endpoint.user.as_str())
+            || list(&["queues", vhost]).await?.is_some_and(|queues| !queues.is_empty())
+            || list(&["policies", vhost]).await?.is_some_and(|policies| !policies.is_empty()))
     }
 
     /// Makes what `seen` lacks. An existing vhost is left alone, since a `PUT` would reset an operator's settings.
     pub async fn grant_access(&self, home: &Home, seen: Access) -> Result<(), RabbitError> {
+        // The broker stops making a vhost when the caller's connection closes, and a second `PUT` does not go on.
+        if seen.is_stillborn {
+            self.delete_vhost(home).await?;
+        }
         if !seen.vhost {
             self.as_admin(&["vhosts", &home.name]).put(&json!({})).await?;
         }
@@ -95,7 +118,8 @@ impl RabbitError {
         | Self::Denied(text)
         | Self::NotFound(text)
         | Self::Failed(text)
-        | Self::Unavailable(text)) = &mut self;
+        | Self::Unavailable(text)
+        | Self::Unfinished(text)) = &mut self;
         *text = text.replace(secret, "***");
         self
     }

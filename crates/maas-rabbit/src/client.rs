@@ -34,12 +34,20 @@ pub enum RabbitError {
     /// The outcome is unknown.
     #[error("RabbitMQ did not answer: {0}")]
     Unavailable(String),
+    /// Work of several calls has stopped where it must not stay.
+    #[error("it is tried again by itself; meanwhile {0}")]
+    Unfinished(String),
 }
 
 impl RabbitError {
     /// Whether the broker certainly did not carry the call out.
     pub fn is_firm(&self) -> bool {
-        !matches!(self, Self::Failed(_) | Self::Unavailable(_))
+        !matches!(self, Self::Failed(_)) && !self.is_unknown()
+    }
+
+    /// Whether the work has to be taken up again.
+    pub fn is_unknown(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::Unfinished(_))
     }
 }
 
@@ -133,6 +141,7 @@ impl Call<'_> {
         Ok(absent_as_none(self.send(Method::DELETE, None::<&()>).await)?.is_some())
     }
 
+    #[tracing::instrument(target = "trace", name = "RabbitMQ", skip_all, fields(otel.kind = "client", http.request.method = %method))]
     async fn send(self, method: Method, body: Option<&impl serde::Serialize>) -> Result<Answer, RabbitError> {
         let url = format!("{}{}", self.broker.endpoint.api_url, self.path?);
         let mut request = self.broker.http.as_ref().map_err(Clone::clone)?.request(method, url);

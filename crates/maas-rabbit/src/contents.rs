@@ -31,7 +31,7 @@ impl<'a> VhostApi<'a> {
             let bodies = listed(self.about(kind, None).query("disable_stats=true")).await?;
             Ok(bodies.into_iter().filter_map(move |body| {
                 let name = body.get("name")?.as_str()?.to_owned();
-                Some(((kind, name.clone()), Named { kind, name, body }))
+                Some(((kind, name.clone()), Named { kind, name, body, migrates: false }))
             }))
         };
         let bindings = listed(self.as_owner(&["bindings", &self.home.name]));
@@ -76,6 +76,12 @@ impl<'a> VhostApi<'a> {
     pub async fn bindings_like(self, binding: &Binding) -> Result<Vec<Binding>, RabbitError> {
         let bodies: Option<Vec<Body>> = self.between(binding, None).get().await?;
         Ok(bodies.into_iter().flatten().filter_map(Binding::listed).collect())
+    }
+
+    /// Without the one from the default exchange.
+    pub async fn bindings_to(self, queue: &str) -> Result<Vec<Binding>, RabbitError> {
+        let bodies = listed(self.as_owner(&["queues", &self.home.name, queue, "bindings"])).await?;
+        Ok(bodies.into_iter().filter_map(Binding::listed).filter(|binding| !binding.source.is_empty()).collect())
     }
 
     /// Whether it was there. The binding comes from a listing.

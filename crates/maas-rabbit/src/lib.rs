@@ -7,6 +7,7 @@
 mod access;
 mod client;
 mod contents;
+mod evacuate;
 mod messages;
 
 pub use access::Access;

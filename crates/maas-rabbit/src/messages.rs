@@ -8,11 +8,12 @@ use std::time::Duration;
 use lapin::message::Delivery;
 use lapin::options::{
     BasicAckOptions, BasicGetOptions, BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions,
+    QueueDeleteOptions,
 };
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::types::FieldTable;
 use lapin::uri::AMQPUri;
-use lapin::{Channel, Confirmation, Connection, ConnectionProperties};
+use lapin::{Channel, Confirmation, Connection, ConnectionProperties, Queue};
 use maas_domain::rabbit::Kind;
 use serde::Deserialize;
 
@@ -22,6 +23,7 @@ use crate::{RabbitError, VhostApi};
 /// A quorum queue's totals are up to 5 s old.
 const QUORUM_TOTALS_AGE: Duration = Duration::from_millis(5500);
 const HAND_OVER_BATCH: u32 = 100;
+const DRAIN_ROUNDS: usize = 200;
 
 #[derive(Deserialize)]
 struct Totals {
@@ -30,11 +32,20 @@ struct Totals {
     messages_unacknowledged: Option<u64>,
 }
 
+impl Totals {
+    fn is_quorum(&self) -> bool {
+        self.queue_type.as_deref() == Some("quorum")
+    }
+
+    fn is_settled(&self) -> bool {
+        self.messages_unacknowledged == Some(0)
+    }
+}
+
 impl VhostApi<'_> {
     /// A queue that is not there is empty, and a stream never is.
     pub async fn is_empty(self, queue: &str) -> Result<bool, RabbitError> {
-        let totals = || self.about(Kind::Queue, Some(queue)).query("disable_stats=true&enable_queue_totals=true").get();
-        let Some(Totals { queue_type, .. }) = totals().await? else { return Ok(true) };
+        let Some(Totals { queue_type, .. }) = self.totals(queue).await? else { return Ok(true) };
         match queue_type.as_deref() {
             Some("stream") => return Ok(false),
             Some("quorum") if self.ready_messages(queue).await? > 0 => return Ok(false),
@@ -42,8 +53,48 @@ impl VhostApi<'_> {
             _ => {}
         }
         // In this order, a message that a consumer takes in between is still seen.
-        Ok(self.ready_messages(queue).await? == 0
-            && totals().await?.is_none_or(|totals: Totals| totals.messages_unacknowledged == Some(0)))
+        Ok(self.ready_messages(queue).await? == 0 && self.totals(queue).await?.is_none_or(|totals| totals.is_settled()))
+    }
+
+    pub(crate) async fn has_unacknowledged(self, queue: &str) -> Result<bool, RabbitError> {
+        if self.totals(queue).await?.is_some_and(|totals| totals.is_quorum()) {
+            tokio::time::sleep(QUORUM_TOTALS_AGE).await;
+        }
+        Ok(!self.totals(queue).await?.is_none_or(|totals| totals.is_settled()))
+    }
+
+    /// Moves the last messages and deletes the queue in one breath, since some may be published to it by name.
+    /// Returns whether it is gone. A classic queue goes only if it is empty; a quorum queue knows no such condition.
+    pub(crate) async fn drain_and_delete(
+        self,
+        queue: &str,
+        exchange: &str,
+        spares_consumers: bool,
+    ) -> Result<bool, RabbitError> {
+        let if_empty = !self.totals(queue).await?.is_some_and(|totals| totals.is_quorum());
+        let (connection, channel) = self.connect().await?;
+        amqp(channel.confirm_select(ConfirmSelectOptions::default())).await?;
+        let mut is_gone = false;
+        for _ in 0..DRAIN_ROUNDS {
+            let seen = look_at(&channel, queue).await?;
+            if spares_consumers && seen.consumer_count() > 0 {
+                break;
+            }
+            if seen.message_count() == 0 {
+                let conditions =
+                    QueueDeleteOptions { if_empty, if_unused: if_empty && spares_consumers, nowait: false };
+                is_gone = amqp(channel.queue_delete(queue.into(), conditions)).await.is_ok();
+                break;
+            }
+            if !amqp(move_batch(&channel, queue, exchange, seen.message_count().min(HAND_OVER_BATCH))).await? {
+                break;
+            }
+        }
+        amqp(connection.close(REPLY_SUCCESS, "done".into())).await.map(|()| is_gone)
+    }
+
+    async fn totals(self, queue: &str) -> Result<Option<Totals>, RabbitError> {
+        self.about(Kind::Queue, Some(queue)).query("disable_stats=true&enable_queue_totals=true").get().await
     }
 
     /// Moves the messages that the queue holds now to an exchange, with their routing keys. Each is acknowledged only
@@ -51,7 +102,7 @@ impl VhostApi<'_> {
     pub async fn hand_over(self, queue: &str, exchange: &str) -> Result<(), RabbitError> {
         let (connection, channel) = self.connect().await?;
         amqp(channel.confirm_select(ConfirmSelectOptions::default())).await?;
-        let mut left = ready_in(&channel, queue).await?;
+        let mut left = look_at(&channel, queue).await?.message_count();
         while left > 0 {
             let batch = left.min(HAND_OVER_BATCH);
             left = if amqp(move_batch(&channel, queue, exchange, batch)).await? { left - batch } else { 0 };
@@ -61,7 +112,7 @@ impl VhostApi<'_> {
 
     async fn ready_messages(self, queue: &str) -> Result<u32, RabbitError> {
         let (connection, channel) = self.connect().await?;
-        let count = ready_in(&channel, queue).await?;
+        let count = look_at(&channel, queue).await?.message_count();
         amqp(connection.close(REPLY_SUCCESS, "done".into())).await.map(|()| count)
     }
 
@@ -76,9 +127,9 @@ impl VhostApi<'_> {
     }
 }
 
-async fn ready_in(channel: &Channel, queue: &str) -> Result<u32, RabbitError> {
+async fn look_at(channel: &Channel, queue: &str) -> Result<Queue, RabbitError> {
     let passive = QueueDeclareOptions { passive: true, ..QueueDeclareOptions::default() };
-    Ok(amqp(channel.queue_declare(queue.into(), passive, FieldTable::default())).await?.message_count())
+    amqp(channel.queue_declare(queue.into(), passive, FieldTable::default())).await
 }
 
 /// Returns whether there were that many, and all were taken.
@@ -90,18 +141,20 @@ async fn move_batch(channel: &Channel, queue: &str, exchange: &str, count: u32) 
         let Delivery { routing_key, data, properties, acker, .. } = message.delivery;
         sent.push((channel.basic_publish(exchange.into(), routing_key, mandatory, &data, properties).await?, acker));
     }
-    let (is_full, mut ackers) = (u32::try_from(sent.len()) == Ok(count), Vec::new());
+    let mut ackers = Vec::new();
     for (confirm, acker) in sent {
-        // A returned message is not matched to its own confirmation, so one spoils the whole batch.
-        if !matches!(confirm.await?, Confirmation::Ack(None)) {
-            return Ok(false);
+        match confirm.await? {
+            Confirmation::Ack(None) => ackers.push(acker),
+            // The queue is full. This one goes back when the channel closes.
+            Confirmation::Nack(None) => {}
+            // A returned message is not matched to its own confirmation, so one spoils the whole batch.
+            _ => return Ok(false),
         }
-        ackers.push(acker);
     }
-    for acker in ackers {
+    for acker in &ackers {
         acker.ack(BasicAckOptions::default()).await?;
     }
-    Ok(is_full)
+    Ok(u32::try_from(ackers.len()) == Ok(count))
 }
 
 async fn amqp<T>(call: impl Future<Output = lapin::Result<T>>) -> Result<T, RabbitError> {

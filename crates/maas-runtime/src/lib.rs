@@ -7,3 +7,4 @@ pub mod metrics;
 pub mod request_id;
 pub mod serve;
 pub mod settings;
+pub mod traces;

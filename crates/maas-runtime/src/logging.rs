@@ -9,6 +9,7 @@ use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
 
 use crate::settings::{SettingError, Settings};
+use crate::traces::Exporter;
 
 const LEVELS: [(&str, LevelFilter); 6] = [
     ("error", LevelFilter::ERROR),
@@ -25,8 +26,9 @@ enum Format {
     Json,
 }
 
-/// Starts logging as `LOG_LEVEL` and `LOG_FORMAT` say. In one process, only the first call takes effect.
-pub fn init(settings: &Settings) -> Result<(), SettingError> {
+/// Starts logging as `LOG_LEVEL` and `LOG_FORMAT` say, and exporting traces if that is asked for.
+/// In one process, only the first call takes effect.
+pub fn init(settings: &Settings, service: &str) -> Result<Exporter, SettingError> {
     let level = settings.choice("LOG_LEVEL", &LEVELS, LevelFilter::INFO)?;
     let format = settings.choice("LOG_FORMAT", &[("text", Format::Text), ("json", Format::Json)], Format::Text)?;
     let colour = io::stdout().is_terminal() && settings.text("NO_COLOR").is_none();
@@ -36,8 +38,9 @@ pub fn init(settings: &Settings) -> Result<(), SettingError> {
         Format::Text => lines.with_ansi(colour).boxed(),
         Format::Json => lines.with_ansi(false).json().flatten_event(true).with_span_list(false).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(filter(level)).try_init().ok();
-    Ok(())
+    let exporter = Exporter::start(settings, service)?;
+    tracing_subscriber::registry().with(lines.with_filter(filter(level))).with(exporter.layer()).try_init().ok();
+    Ok(exporter)
 }
 
 /// Other people's crates stop at warnings: below that they print headers, statements and connection settings.

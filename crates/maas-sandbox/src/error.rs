@@ -7,6 +7,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("that is no version of {service}; write it like {example}")]
+    BadVersion { service: &'static str, example: &'static str },
+    #[error("{} holds the data of another version of {service}; delete the data, or use another folder", dir.display())]
+    OtherVersion { service: &'static str, dir: PathBuf },
+    #[error("a chosen version of {title} comes from conda-forge; install micromamba, or leave the version out")]
+    NoConda { title: &'static str },
     #[error("cannot {action} {}", path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
 

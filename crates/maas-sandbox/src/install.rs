@@ -10,8 +10,8 @@ use std::process::{Command, Stdio};
 use nix::unistd::Uid;
 
 use crate::error::{Error, IoContext, Result, last_lines};
-use crate::files;
 use crate::service::Progress;
+use crate::{files, version};
 
 pub(crate) struct Package<'a> {
     pub title: &'static str,
@@ -37,7 +37,7 @@ impl Package<'_> {
         for installer in installers() {
             progress(&format!("installing {} with {}", self.title, installer.name()));
             let outcome = match &installer {
-                Installer::Conda(conda) => fill_cache(&prefix, || run(&mut self.conda_command(conda, &prefix))),
+                Installer::Conda(conda) => fill_cache(&prefix, || run(&mut conda_command(conda, &prefix, self.conda))),
                 Installer::Apt(apt) => self.install_with_apt(apt, &cache),
             };
             match outcome.map(|()| self.find(&prefix)) {
@@ -50,18 +50,23 @@ impl Package<'_> {
         Err(Error::Missing { title: self.title, apt: self.apt, attempts })
     }
 
+    /// As [`Self::provide`], in the version that was chosen for the service in `dir`, if one was.
+    pub fn provide_for(&self, dir: &Path, progress: Progress) -> Result<PathBuf> {
+        let Some(version) = version::chosen(dir) else { return self.provide(progress) };
+        let prefix = files::cache_dir()?.join(format!("{}-{version}", self.program));
+        fill_cache(&prefix, || {
+            let conda = find_conda().ok_or(Error::NoConda { title: self.title })?;
+            progress(&format!("installing {} {version} with {}", self.title, file_name(&conda)));
+            run(&mut conda_command(&conda, &prefix, &format!("{}={version}", self.conda)))
+        })?;
+        Ok(prefix.join("bin").join(self.program))
+    }
+
     /// Our own copy exists only if nothing was installed. It then comes first, since it wrote the data.
     fn find(&self, prefix: &Path) -> Option<PathBuf> {
         let own = is_cached(prefix).then(|| prefix.join("bin"));
         let dirs = own.into_iter().chain(path_dirs()).chain((self.other_dirs)());
         dirs.map(|dir| dir.join(self.program)).find(|file| is_executable(file) && (self.suits)(file))
-    }
-
-    fn conda_command(&self, conda: &Path, prefix: &Path) -> Command {
-        let mut command = Command::new(conda);
-        command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-        command.arg(prefix).arg(self.conda);
-        command
     }
 
     fn install_with_apt(&self, apt: &Path, cache: &Path) -> Result<()> {
@@ -72,6 +77,13 @@ impl Package<'_> {
             .args(["install", "--yes", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300", self.apt])
             .env("DEBIAN_FRONTEND", "noninteractive"))
     }
+}
+
+fn conda_command(conda: &Path, prefix: &Path, package: &str) -> Command {
+    let mut command = Command::new(conda);
+    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+    command.arg(prefix).arg(package);
+    command
 }
 
 enum Installer {
@@ -86,10 +98,13 @@ impl Installer {
     }
 }
 
+fn find_conda() -> Option<PathBuf> {
+    ["micromamba", "mamba", "conda"].into_iter().find_map(find_on_path)
+}
+
 fn installers() -> impl Iterator<Item = Installer> {
-    let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(find_on_path);
     let apt = find_on_path("apt-get").filter(|_| Uid::effective().is_root());
-    conda.map(Installer::Conda).into_iter().chain(apt.map(Installer::Apt))
+    find_conda().map(Installer::Conda).into_iter().chain(apt.map(Installer::Apt))
 }
 
 pub(crate) fn is_cached(dir: &Path) -> bool {

@@ -16,6 +16,7 @@ mod postgres;
 mod rabbit;
 mod service;
 pub mod testing;
+mod version;
 
 pub use daemon::Daemon;
 pub use error::{Error, Result};

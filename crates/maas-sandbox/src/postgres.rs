@@ -99,7 +99,7 @@ impl Service for Postgres {
             other_dirs: &|| self.versioned_dirs(),
             suits: |postgres| beside(postgres, "initdb").exists(),
         };
-        let postgres = beside(&package.provide(progress)?, "postgres");
+        let postgres = beside(&package.provide_for(&self.dir, progress)?, "postgres");
         let owner = Owner::find()?;
         owner.admit(&self.dir)?;
         owner.must_reach(&postgres)?;

@@ -85,7 +85,7 @@ impl Service for Rabbit {
     }
 
     fn prepare(&self, progress: Progress) -> Result<Command> {
-        let found = RABBITMQ.provide(progress)?;
+        let found = RABBITMQ.provide_for(&self.dir, progress)?;
         let port_mapper = PortMapper { rabbit: self, path: path_for(&found) };
         port_mapper.up(&|_| ())?;
         files::write_private(&self.dir.join("rabbitmq.conf"), self.configuration())?;

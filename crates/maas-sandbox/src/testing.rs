@@ -88,7 +88,9 @@ fn place(kind: Kind, number: u16) -> (PathBuf, u16) {
         Kind::Rabbit => 200,
     };
     let port = first_port + offset + 10 * number;
-    (home(first_port).join(format!("{}-{port}", kind.id())), port)
+    let dir = home(first_port).join(format!("{}-{port}", kind.id()));
+    kind.choose_version(&dir, None).unwrap_or_else(|error| panic!("{error}"));
+    (dir, port)
 }
 
 fn running<S: Service>(service: S) -> S {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use maas_auth::TokenSettings;
-use maas_control::{Cipher, Mode, StoreSettings, TlsMode};
+use maas_control::{Cipher, Mode, StoreSettings, TlsMode, Window};
 use maas_domain::Secret;
 use maas_runtime::serve::{self, BindAddress};
 use maas_runtime::settings::{SettingError, Settings};
@@ -23,6 +23,8 @@ pub struct Config {
     /// `None` while Bearer tokens are switched off.
     pub tokens: Option<TokenSettings>,
     pub provided: Provided,
+    /// For tests.
+    pub crash_window: Option<Window>,
 }
 
 impl Config {
@@ -30,9 +32,6 @@ impl Config {
         let secrets = SecretFiles(settings.text("MAAS_SECRETS_DIR").unwrap_or("/var/run/secrets/maas".into()).into());
         let modes = [("active", Mode::Active), ("standby", Mode::Standby), ("disabled", Mode::Disabled)];
         let mode = settings.choice("EXECUTION_MODE", &modes, Mode::Active)?;
-        // Only checked: the drift scan that they steer does not exist.
-        settings.choice("DRIFT_MODE", &[("repair", ()), ("report", ())], ())?;
-        positive(settings, "DRIFT_INTERVAL", 60)?;
         let kafka_timeout = positive(settings, "KAFKA_CLIENT_TIMEOUT", 10)?;
         let uses_tokens = settings.flag("KUBERNETES_M2M_ENABLED", false)?;
         Ok(Self {
@@ -49,6 +48,8 @@ impl Config {
                 },
                 health_interval: positive(settings, "HEALTH_CHECK_INTERVAL", 5)?,
                 discrepancy_interval: positive(settings, "DISCREPANCY_METRICS_INTERVAL", 300)?,
+                drift_interval: positive(settings, "DRIFT_INTERVAL", 60)?,
+                repairs_drift: settings.choice("DRIFT_MODE", &[("repair", true), ("report", false)], true)?,
                 event_retention: positive(settings, "EVENT_RETENTION", 90 * DAY)?,
             },
             security: Security {
@@ -57,6 +58,7 @@ impl Config {
             },
             tokens: uses_tokens.then(|| TokenSettings::read(settings, &["maas"])).transpose()?,
             provided: Provided::read(settings, &secrets)?,
+            crash_window: crash_window(settings)?,
         })
     }
 }
@@ -155,4 +157,13 @@ fn open_routes(settings: &Settings) -> Result<Vec<OpenRoutes>, SettingError> {
         _ => Err(SettingError::new(NAME, format_args!("lists '{group}'; use bluegreen, recovery or discrepancy"))),
     };
     settings.list(NAME).iter().map(parse).collect()
+}
+
+fn crash_window(settings: &Settings) -> Result<Option<Window>, SettingError> {
+    const NAME: &str = "CRASH_WINDOW";
+    if !cfg!(debug_assertions) && settings.text(NAME).is_some() {
+        return Err(SettingError::new(NAME, "works only in a debug build"));
+    }
+    let windows: Vec<_> = Window::BY_NAME.iter().map(|(name, window)| (*name, Some(*window))).collect();
+    settings.choice(NAME, &windows, None)
 }

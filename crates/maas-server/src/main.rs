@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 use maas_auth::Verifier;
-use maas_control::{Control, Mode};
-use maas_runtime::serve::BindAddress;
+use maas_control::{Control, Mode, Window};
+use maas_runtime::serve::{BindAddress, Shutdown};
 use maas_runtime::settings::{SettingError, Settings};
 use maas_runtime::{logging, metrics, serve};
 use tokio_util::task::TaskTracker;
@@ -100,13 +100,15 @@ fn serve_until_stopped() -> Result<(), StartError> {
 
 async fn run() -> Result<(), StartError> {
     let settings = Settings::load()?;
-    logging::init(&settings)?;
-    let Config { bind, store, cipher, control, security, tokens, provided } = Config::read(&settings)?;
+    let _traces = logging::init(&settings, "maas-server")?;
+    let Config { bind, store, cipher, control, security, tokens, provided, crash_window } = Config::read(&settings)?;
+    crash_window.into_iter().for_each(Window::make_fatal);
     let verifier = match tokens {
         Some(tokens) => Some(Verifier::start(tokens).await?),
         None => None,
     };
-    let (stop, tasks, registry) = (serve::shutdown_signal(), TaskTracker::new(), metrics::new_registry());
+    let Shutdown { leaving, stop } = Shutdown::on_signal(&settings)?;
+    let (tasks, registry) = (TaskTracker::new(), metrics::new_registry());
     let is_active = control.mode == Mode::Active;
     let starting = async {
         let control = Control::start(control, &store, cipher, &registry, stop.clone(), tasks.clone()).await;
@@ -117,9 +119,9 @@ async fn run() -> Result<(), StartError> {
         }
         Ok::<_, StartError>(control)
     };
-    let Some(control) = stop.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
+    let Some(control) = leaving.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
 
-    let app = App::new(control.clone(), security, verifier, registry, tasks.clone(), routes::all())?;
+    let app = App::new(control.clone(), security, verifier, registry, tasks.clone(), leaving, routes::all())?;
     let listener = serve::listen(bind).await?;
     let address = listener.local_addr().map_or(bind, BindAddress::Only);
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");

@@ -7,35 +7,8 @@ use maas_domain::kafka::Configs;
 use maas_domain::{Change, Key, Record};
 
 use crate::codec::{Codec, Hash, hash, hash_of};
-use crate::{Lease, Store, StoreError};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Create,
-    Update,
-    Delete,
-    Repair,
-    /// An intent was dropped because the broker refused it.
-    Withdraw,
-}
-
-impl Action {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Create => "create",
-            Self::Update => "update",
-            Self::Delete => "delete",
-            Self::Repair => "repair",
-            Self::Withdraw => "withdraw",
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub action: Action,
-    pub subject: Record,
-}
+use crate::events::indexable;
+use crate::{Event, Lease, Store, StoreError};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Author<'a> {
@@ -129,7 +102,11 @@ impl Store {
         let events = || commit.events.iter();
         let actions: Vec<_> = events().map(|event| event.action.name()).collect();
         let kinds: Vec<_> = events().map(|event| event.subject.key().kind()).collect();
-        let (namespaces, names): (Vec<_>, Vec<_>) = events().map(|event| event.subject.label()).unzip();
+        let (namespaces, names): (Vec<_>, Vec<_>) = events()
+            .map(|event| event.subject.label())
+            .map(|(namespace, name)| (namespace.map(indexable), indexable(name)))
+            .unzip();
+        let fields = events().map(Event::fields_as_json).collect::<Result<Vec<_>, _>>()?;
 
         let mut db = self.db().await?;
         let written = sqlx::query_file_scalar!(
@@ -157,6 +134,7 @@ impl Store {
             &kinds as _,
             &namespaces as _,
             &names as _,
+            &fields,
         )
         .fetch_optional(&mut *db.connection);
         db.timer.run(written).await?.map(drop).ok_or(StoreError::LeaseLost)

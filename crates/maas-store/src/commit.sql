@@ -37,8 +37,9 @@ WITH held AS (
     SELECT owner, target FROM next, unnest($13::bytea[], $14::bytea[]) AS wanted (owner, target)
     ON CONFLICT DO NOTHING
 ), noted AS (
-    INSERT INTO events (account, microservice, request_id, action, kind, namespace, name)
-    SELECT $17, $18, $19, action, kind, namespace, name
-    FROM next, unnest($20::text[], $21::text[], $22::text[], $23::text[]) AS each (action, kind, namespace, name)
+    INSERT INTO events (account, microservice, request_id, action, kind, namespace, name, fields)
+    SELECT $17, $18, $19, action, kind, namespace, name, fields::json
+    FROM next, unnest($20::text[], $21::text[], $22::text[], $23::text[], $24::text[])
+        AS each (action, kind, namespace, name, fields)
 )
 SELECT revision FROM next

@@ -17,6 +17,9 @@ pub const LEASE_TERM: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LeaseScope {
+    /// The right to the next scan of an instance at this interval.
+    ScanTurn(BrokerKind, String, Duration),
+    Scan(BrokerKind, String),
     Accounts,
     Instances(BrokerKind),
     /// The parked resources of a namespace.
@@ -25,6 +28,8 @@ pub enum LeaseScope {
     Namespace(String),
     /// Who belongs to which composite and domain.
     Links,
+    /// Which namespaces are paused.
+    Flags,
     Topic(Classifier),
     Vhost(Classifier),
 }
@@ -33,6 +38,7 @@ pub enum LeaseScope {
 pub struct Lease {
     pub(crate) holder: Uuid,
     scopes: Vec<Hash>,
+    term: Duration,
 }
 
 impl Lease {
@@ -42,7 +48,11 @@ impl Lease {
         // Rows are always locked in this order.
         scopes.sort_unstable();
         scopes.dedup();
-        Ok(Self { holder: Uuid::new_v4(), scopes })
+        Ok(Self { holder: Uuid::new_v4(), scopes, term: LEASE_TERM })
+    }
+
+    pub fn lasting(self, term: Duration) -> Self {
+        Self { term, ..self }
     }
 
     pub(crate) fn scope_count(&self) -> i64 {
@@ -67,7 +77,7 @@ impl Store {
                  WHERE leases.expires_at <= now()",
                 &lease.scopes,
                 lease.holder,
-                LEASE_TERM.as_secs_f64(),
+                lease.term.as_secs_f64(),
             )
             .execute(&mut *db.connection);
             match db.timer.run(take).await {
@@ -87,7 +97,7 @@ impl Store {
             "UPDATE leases SET expires_at = now() + make_interval(secs => $2)
              WHERE scope IN (SELECT scope FROM leases WHERE holder = $1 ORDER BY scope FOR UPDATE) AND holder = $1",
             lease.holder,
-            LEASE_TERM.as_secs_f64(),
+            lease.term.as_secs_f64(),
         )
         .execute(&mut *db.connection);
         let renewed = db.timer.run(renew).await?.rows_affected();

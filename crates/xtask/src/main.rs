@@ -17,6 +17,9 @@ use crate::project::{Profile, Project, run};
 /// The folders of the black-box suite that must have the services and the CPU to themselves.
 const RUN_ALONE: [&str; 2] = ["resilience", "sandbox"];
 
+/// It is a workspace of its own.
+const FUZZ_CRATE: &str = "--manifest-path=crates/maas-fuzz/Cargo.toml";
+
 /// Builds, runs and checks MaaS.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -39,8 +42,14 @@ enum Task {
     Lint,
     /// Time a release build beside the floor for the same work
     Bench {
-        /// Any of lookups, creates, config and tenants [default: all]
+        /// Those of docs/performance.md, such as lookups [default: all]
         scenarios: Vec<String>,
+    },
+    /// Kill replicas and cut links under random changes, then compare the registry with the brokers
+    Chaos {
+        /// Such as --kills 200 --seed 7
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
     },
     /// Pack a release build into an archive in target/dist
     Dist,
@@ -70,6 +79,10 @@ impl Task {
             Self::Test => test(project),
             Self::Lint => lint(project),
             Self::Bench { scenarios } => bench(project, &scenarios),
+            Self::Chaos { options } => {
+                project.build(Profile::Debug)?;
+                run(project.python().args(["-m", "chaos"]).args(options))
+            }
             Self::Dist => dist::run(project),
             Self::Sqlx => offline_queries::regenerate(project),
         }
@@ -102,6 +115,8 @@ fn lint(project: &Project) -> Result<()> {
     let outcomes = [
         run(project.cargo("fmt").args(["--all", "--check"])),
         run(project.cargo("clippy").args(["--workspace", "--all-targets", "--", "-D", "warnings"])),
+        run(project.cargo("fmt").args([FUZZ_CRATE, "--check"])),
+        run(project.cargo("clippy").args([FUZZ_CRATE, "--no-default-features", "--", "-D", "warnings"])),
         python(&["ruff", "check", "--no-cache"]),
         python(&["ruff", "format", "--no-cache", "--check"]),
         python(&["mypy"]),
@@ -125,6 +140,7 @@ fn bench(project: &Project, scenarios: &[String]) -> Result<()> {
     run(project
         .python()
         .env("MAAS_SERVER", programs.join("maas-server"))
+        .env("MAAS_AGENT", programs.join("maas-agent"))
         .env("MAAS_CLI", programs.join("maas"))
         .args(["-m", "bench"])
         .args(scenarios))

@@ -73,7 +73,10 @@ impl Aggregate {
         use AggregateFault::{BadInput, Unusable};
         let source = Source::parse(text).map_err(Unusable)?;
         let [node] = source.documents.as_slice() else {
-            let problem = format!("the body must be one `kind: config` document, and holds {}", source.documents.len());
+            let problem = format!(
+                "the body must be one `kind: config` document, and holds {}; a list of documents goes to POST /api/v1/config",
+                source.documents.len()
+            );
             return Err(Unusable(ReadError::new(problem)));
         };
         let located = |error| source.locate(0, error);

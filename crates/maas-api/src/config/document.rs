@@ -72,6 +72,7 @@ impl Kind {
         match versions.iter().find(|(known, ..)| *known == version) {
             Some((.., kind)) => Ok(*kind),
             None if name == "config" => Err("an aggregate goes to POST /api/v2/config, as the whole body".into()),
+            None if name == "MaaS" => Err("a custom resource goes to POST /api/declarations/v1/apply".into()),
             None if versions.is_empty() => {
                 let mut names = KINDS.map(|(_, name, _)| name).to_vec();
                 names.dedup();
@@ -128,6 +129,7 @@ struct Envelope<S> {
 #[serde(default, rename_all = "kebab-case")]
 struct Pragma {
     on_entity_exists: OnEntityExists,
+    on_change: OnChange,
     /// For the deployer, which reads it in the reply.
     #[serde(rename = "kube-secret")]
     _kube_secret: String,
@@ -140,6 +142,25 @@ enum OnEntityExists {
     #[serde(alias = "")]
     Fail,
     Merge,
+}
+
+/// What becomes of a changed queue that holds messages.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum OnChange {
+    #[default]
+    #[serde(alias = "")]
+    Fail,
+    Migrate,
+}
+
+impl OnChange {
+    pub(super) fn apply(self, declaration: Declaration) -> Result<Declaration, Refusal> {
+        match self {
+            Self::Fail => Ok(declaration),
+            Self::Migrate => declaration.migrating(),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -201,6 +222,7 @@ fn with_spec<S: DeserializeOwned>(
     if pragma.is_some() && !takes_pragma {
         return Err(ReadError::new("unknown key `pragma`; this kind takes none"));
     }
-    let merge = pragma.is_some_and(|pragma| pragma.on_entity_exists == OnEntityExists::Merge);
-    Ok(spec.map_or_else(|| Err(Refusal::Violations(vec!["spec is required".into()])), |spec| declare(spec, merge)))
+    let Pragma { on_entity_exists, on_change, .. } = pragma.unwrap_or_default();
+    let spec = spec.ok_or_else(|| Refusal::Violations(vec!["spec is required".into()]));
+    Ok(spec.and_then(|spec| on_change.apply(declare(spec, on_entity_exists == OnEntityExists::Merge)?)))
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::document::OnChange;
 use crate::ClassifierBody;
 use crate::kafka::TopicResourceSpec;
 use crate::rabbit::{DeletionsSpec, EntitiesSpec, VhostSpec};
@@ -60,6 +61,14 @@ struct VhostResourceSpec {
     entities: EntitiesSpec,
     policies: Vec<Value>,
     deletions: DeletionsSpec,
+    pragma: VhostPragma,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VhostPragma {
+    #[serde(alias = "on-change")]
+    on_change: OnChange,
 }
 
 impl Resource {
@@ -81,6 +90,9 @@ impl Resource {
         Refusal::require(&[("metadata.name", &name), ("metadata.namespace", &namespace)])?;
         check_length("metadata.name", &name)?;
         check_namespace(&namespace)?;
+        if namespace.contains("${") {
+            return Err(Refusal::Invalid("a resource has no variables; write metadata.namespace out".into()));
+        }
         let classifier = |own: &ResourceClassifier| ClassifierBody {
             name: if own.name.is_empty() { &name } else { &own.name }.clone(),
             namespace: namespace.clone(),
@@ -94,7 +106,7 @@ impl Resource {
             ));
         }
         if sub_kind == SubKind::VHost {
-            let VhostResourceSpec { classifier: own, instance_id, entities, policies, deletions } =
+            let VhostResourceSpec { classifier: own, instance_id, entities, policies, deletions, pragma } =
                 required(node, "spec", UnknownKeys::Refuse).map_err(invalid)?;
             let spec = VhostSpec {
                 classifier: classifier(&own),
@@ -104,7 +116,11 @@ impl Resource {
                 deletions,
                 ..Default::default()
             };
-            return Ok(Self { declaration: Declaration::Vhost(spec.parse()?), name: None, namespace });
+            return Ok(Self {
+                declaration: pragma.on_change.apply(Declaration::Vhost(spec.parse()?))?,
+                name: None,
+                namespace,
+            });
         }
 
         let spec =

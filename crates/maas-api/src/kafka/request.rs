@@ -86,7 +86,9 @@ impl TopicBody {
     }
 
     pub(crate) fn parse(self, origin: Origin, merge: bool) -> Result<TopicRequest, Refusal> {
-        check_length("name", &self.name)?;
+        for (field, text) in [("name", &self.name), ("instance", &self.instance), ("template", &self.template)] {
+            check_length(field, text)?;
+        }
         Ok(TopicRequest {
             settings: self.settings()?,
             classifier: self.classifier.parse()?,

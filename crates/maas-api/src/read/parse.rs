@@ -1,5 +1,5 @@
 //! Text to trees. This is the only user of `serde_yaml`, and mends what that lacks: byte-order marks, `<<` merges,
-//! YAML 1.1 scalars, repeated keys, and bounds on nesting and aliases.
+//! YAML 1.1 scalars, repeated keys, redefined anchors, and bounds on nesting and aliases.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -49,6 +49,11 @@ impl Source {
     pub fn parse(text: &str) -> Result<Self, ReadError> {
         // Files that were joined keep their marks.
         let text = text.trim_start_matches(BOM).replace("\n\u{feff}", "\n");
+        if text.starts_with('#') && !text.trim_end().contains(flow_depth::is_break) && text.contains("apiVersion:") {
+            return Err(ReadError::new(
+                "it is all one comment, having lost its line breaks; with curl, use --data-binary",
+            ));
+        }
         let as_json = text.trim_start().starts_with(['[', '{']).then(|| json(&text, true));
         let roots = match as_json {
             Some(Ok(root)) => vec![root],
@@ -112,25 +117,21 @@ fn yaml(text: &str) -> Result<Vec<Node>, ReadError> {
     let mut roots = Vec::new();
     for document in serde_yaml::Deserializer::from_str(text) {
         let root = Builder { context: &context, depth: 0 }.deserialize(document);
-        match root.map_err(|error| yaml_error(text, &error).within(format_args!("document {}", roots.len() + 1)))? {
+        match root.map_err(|error| {
+            ReadError::new(maas_yaml::explain(text, &error)).within(format_args!("document {}", roots.len() + 1))
+        })? {
             Node::Null => {}
             _ if roots.len() == MAX_DOCUMENTS => return Err(too_many_documents()),
             root => roots.push(root),
         }
     }
-    Ok(roots)
+    maas_yaml::check_anchors(text).map(|()| roots).map_err(ReadError::new)
 }
 
 /// An upper bound on the digits in a row of any number, which may be written in quotes, with escapes, behind a tag.
 fn most_digits(text: &str) -> usize {
     let runs = text.split(|c: char| !(c.is_ascii_digit() || c.is_whitespace() || "\\xuU".contains(c)));
     runs.map(|run| run.bytes().filter(u8::is_ascii_digit).count()).max().unwrap_or_default()
-}
-
-fn yaml_error(text: &str, error: &serde_yaml::Error) -> ReadError {
-    let line = error.location().and_then(|location| text.lines().nth(location.line().checked_sub(1)?));
-    let is_tabbed = line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
-    ReadError::new(format_args!("{error}{}", if is_tabbed { "; indent with spaces, not tabs" } else { "" }))
 }
 
 fn too_many_documents() -> ReadError {

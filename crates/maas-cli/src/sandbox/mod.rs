@@ -32,6 +32,8 @@ pub enum Command {
         /// The first port to try for what is not running yet [default: those of the last run, else 18080]
         #[arg(long, value_parser = value_parser!(u16).range(1024..=65000))]
         port: Option<u16>,
+        #[command(flatten)]
+        versions: up::Versions,
     },
     /// Stop everything and keep the data
     Down {
@@ -87,7 +89,7 @@ impl Location {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Up { location, port } => up::run(location.folder()?, port),
+            Self::Up { location, port, versions } => up::run(location.folder()?, port, versions),
             Self::Down { location, delete_data } => down(&location.folder()?, delete_data),
             Self::Status { location } => status(location.folder()?),
             Self::Token { location, namespace, service, ttl } => {

@@ -40,6 +40,9 @@ pub struct Up {
     /// Its first port. Kafka also takes the next two (SCRAM, controller), RabbitMQ three (management, Erlang)
     #[arg(long, value_parser = value_parser!(u16).range(1024..=65530))]
     port: u16,
+    /// Its version, which stays with its data [default: MAAS_POSTGRES_VERSION, MAAS_KAFKA_VERSION or MAAS_RABBIT_VERSION]
+    #[arg(long = "version", id = "service_version", value_name = "VERSION")]
+    version: Option<String>,
     /// Kafka: add or replace a line of server.properties
     #[arg(long = "property", value_name = "KEY=VALUE", value_parser = property)]
     properties: Vec<(String, String)>,
@@ -70,12 +73,13 @@ impl Command {
 
 impl Up {
     fn run(self) -> Result<()> {
-        let Self { target: Target { kind, dir }, port, properties, join, node_id } = self;
+        let Self { target: Target { kind, dir }, port, version, properties, join, node_id } = self;
         ensure!(
             kind == Kind::Kafka || (properties.is_empty() && join.is_none()),
             "--property and --join are for kafka only"
         );
         let dir = absolute(dir)?;
+        kind.choose_version(&dir, version.as_deref())?;
         let start = |service: &dyn Service| service.up(&|step| eprintln!("{}: {step}", service.daemon().name()));
         let address = match kind {
             Kind::Postgres => {

@@ -4,20 +4,40 @@ use std::path::PathBuf;
 use std::{panic, thread};
 
 use anyhow::{Context, Result};
-use maas_sandbox::{Service, find_on_path};
+use maas_sandbox::{Kind, Service, find_on_path};
 
 use super::demo::Demo;
-use super::folder::Folder;
+use super::folder::{Folder, Part};
 use super::installation::Installation;
 use super::{messages, print, report, runtime};
 use crate::progress::Steps;
 
-pub fn run(folder: Folder, first_port: Option<u16>) -> Result<()> {
+/// A version stays with the data that it wrote.
+#[derive(clap::Args)]
+pub struct Versions {
+    /// Such as 18, from conda-forge [default: the one installed]
+    #[arg(long, value_name = "VERSION")]
+    postgres_version: Option<String>,
+    /// Such as 4.0.2, from Maven Central
+    #[arg(long, value_name = "VERSION")]
+    kafka_version: Option<String>,
+    /// Such as 3.10, from conda-forge [default: the one installed]
+    #[arg(long, value_name = "VERSION")]
+    rabbit_version: Option<String>,
+}
+
+pub fn run(folder: Folder, first_port: Option<u16>, versions: Versions) -> Result<()> {
     let maas = std::env::current_exe().and_then(std::fs::canonicalize).context("cannot find this program's file")?;
     let companion = |name| find_companion(maas.with_file_name(name), name);
     let (server, agent) = (companion("maas-server")?, companion("maas-agent")?);
 
     let _turn = folder.take_turn()?;
+    let Versions { postgres_version, kafka_version, rabbit_version } = versions;
+    for (kind, version) in
+        [(Kind::Postgres, postgres_version), (Kind::Kafka, kafka_version), (Kind::Rabbit, rabbit_version)]
+    {
+        kind.choose_version(&folder.dir(Part::Service(kind)), version.as_deref())?;
+    }
     folder.assign_ports(first_port)?;
     let installation = Installation::load(folder)?;
     if let Err(failure) = start(&installation, maas, server, agent) {

@@ -8,6 +8,7 @@ use maas_domain::rabbit::Vhost;
 use maas_domain::{Change, Classifier, Key, Record, Registry};
 use maas_store::{Action, LeaseScope};
 
+use crate::crash::Window;
 use crate::session::{Edit, Session};
 use crate::topics::{Batch, Wish, topic_scopes};
 use crate::{Control, Error, Op, Result};
@@ -44,7 +45,8 @@ impl Control {
                     Ok(())
                 })
                 .await?;
-                session.finish_switch(origin, |_| true).await
+                Window::SwitchIntended.pass();
+                session.finish_switch(origin, |_| true).await.map_err(Error::not_the_callers)
             })
             .await
     }
@@ -92,6 +94,7 @@ impl Session<'_> {
             return built;
         }
 
+        Window::SwitchBuilt.pass();
         let exports = export_vhosts(&*self.fresh().await?, &domain);
         let all = self.begin_also(&exports.iter().cloned().map(LeaseScope::Vhost).collect::<Vec<_>>()).await?;
         let mut edit = Edit::new(&all.registry);
@@ -103,6 +106,7 @@ impl Session<'_> {
             edit.event(Action::Withdraw, Record::Domain(domain.clone()));
         }
         all.run(all.commit(edit)).await?;
+        Window::SwitchConcluded.pass();
         built.and(self.control.reshape_vhosts(self.op, &exports).await)
     }
 

@@ -5,6 +5,7 @@ use maas_domain::outcome::Applied;
 use maas_domain::{Change, Classifier, Record};
 use maas_store::{Action, LeaseScope};
 
+use crate::crash::Window;
 use crate::session::{Edit, Session};
 use crate::{Control, Error, Op, Result};
 
@@ -39,6 +40,7 @@ impl Control {
                 session
                     .make_transition(namespace, Transition::to_status(&*session.fresh().await?, namespace, status))
                     .await
+                    .map_err(Error::not_the_callers)
             })
             .await
     }
@@ -93,6 +95,7 @@ impl Session<'_> {
         let mut edit = Edit::new(&registry);
         edit.change(Release::intending(&registry, namespace, transition));
         self.commit(edit).await?;
+        Window::ReleaseIntended.pass();
         self.finish_transition(namespace, |_| true).await
     }
 
@@ -106,6 +109,7 @@ impl Session<'_> {
             return built;
         }
 
+        Window::ReleaseBuilt.pass();
         let scopes: Vec<_> = vhosts.iter().cloned().map(LeaseScope::Vhost).collect();
         let all = self.begin_also(&scopes).await?;
         let mut edit = Edit::new(&all.registry);
@@ -114,6 +118,7 @@ impl Session<'_> {
             edit.event(Action::Withdraw, Record::Release(release.clone()));
         }
         all.run(all.commit(edit)).await?;
+        Window::ReleaseConcluded.pass();
         built.and(self.control.reshape_vhosts(self.op, &vhosts).await)
     }
 }

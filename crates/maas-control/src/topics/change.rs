@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use maas_domain::drift::Mandate;
 use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{Decision, Intent, Topic, TopicRequest, plan_replicas, plan_topic, wants_other_replicas};
 use maas_domain::outcome::{Ensured, TopicView};
@@ -15,6 +16,7 @@ use uuid::Uuid;
 
 use super::converge::Work;
 use super::{topic_scopes, twins};
+use crate::crash::Window;
 use crate::session::{Edit, Session};
 use crate::{Control, Error, Op, Result};
 
@@ -37,6 +39,8 @@ pub(crate) enum Wish {
     Copy(TopicRequest),
     /// Brings a topic in line with the template that it is linked to.
     Follow(Arc<Topic>),
+    /// Brings the broker back in line with a topic, if a scan may still do that.
+    Repair(Arc<Topic>, Mandate),
 }
 
 /// No two wishes may be about the same topic.
@@ -63,7 +67,7 @@ impl Wish {
     fn classifier(&self) -> &Classifier {
         match self {
             Self::Request(request) | Self::Copy(request) => &request.classifier,
-            Self::Follow(topic) => &topic.classifier,
+            Self::Follow(topic) | Self::Repair(topic, _) => &topic.classifier,
         }
     }
 
@@ -74,6 +78,12 @@ impl Wish {
                 let designator =
                     Key::Designator(BrokerKind::Kafka, registry.origin_of(self.classifier().namespace()).into());
                 request.decide(&registry.with([&Change::Remove(designator)]), Uuid::new_v4(), created)
+            }
+            Self::Repair(topic, mandate) => {
+                match mandate.obstacle(registry, BrokerKind::Kafka, &topic.instance, topic.classifier.namespace()) {
+                    Some(obstacle) => Err(Refusal::Conflict(obstacle)),
+                    None => Self::Follow(topic.clone()).decide(registry, created),
+                }
             }
             Self::Follow(topic) => Ok(Decision::following(
                 registry,
@@ -130,6 +140,7 @@ impl Session<'_> {
             registry = self.fresh().await?;
         };
 
+        Window::TopicIntended.pass();
         let decided = works.iter().filter_map(|work| work.as_ref().ok()).map(|(work, _)| work);
         let mut converged = self.converge_topics(&registry, decided.collect()).await?.into_iter();
         let results = works.into_iter().map(|work| {
@@ -141,6 +152,7 @@ impl Session<'_> {
     }
 
     /// Changes nothing. With each piece of work comes whether its caller is told that the topic is new.
+    #[tracing::instrument(target = "trace", name = "decide with Kafka", skip_all)]
     async fn decide(
         &self,
         batch: &Batch,
@@ -178,6 +190,14 @@ impl Session<'_> {
     async fn prepare(&self, registry: &Registry, decision: Decision, request: Option<&TopicRequest>) -> Result<Work> {
         let Decision { before, topic, spec, split } = decision;
         let cluster = self.control.brokers.kafka(registry, &topic.instance)?;
+        if let Some(named) = request.and_then(|request| request.instance.as_ref()).filter(|id| **id != topic.instance) {
+            tracing::warn!(
+                request_id = self.op.request_id,
+                topic = topic.name,
+                ignored = named,
+                "a designator chose the instance"
+            );
+        }
         let failed = |error| Error::kafka(&topic, error);
         let is_external = topic.external || request.is_some_and(|request| request.external);
         let may_exist = before.is_some() || is_external || request.is_some_and(|request| request.merge);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use maas_domain::drift::Mark;
 use maas_domain::kafka::{
     BrokerTopic, Intent, Spec, Topic, TopicStep, has_converged, is_assigned, plan_replicas, plan_topic, undo_configs,
     wants_other_replicas,
@@ -14,7 +15,8 @@ use maas_kafka::{Cluster, KafkaError};
 use maas_store::Action;
 use uuid::Uuid;
 
-use super::topic_scopes;
+use super::{Batch, Wish, topic_scopes};
+use crate::crash::Window;
 use crate::error::Halt;
 use crate::session::{Edit, Session};
 use crate::{Control, Error, Op, Result};
@@ -52,7 +54,15 @@ impl Work {
             (_, applied) if applied != self.topic.specs().last() => Some(Action::Update),
             (pending, _) => pending.map(|_| Action::Repair),
         };
-        action.into_iter().for_each(|action| edit.event(action, Record::Topic(self.topic.clone())));
+        let subject = Record::Topic(self.topic.clone());
+        match (action, self.topic.difference(self.seen.as_ref())) {
+            (Some(Action::Repair), Some(found)) if found.mark == Mark::Lost => {
+                edit.event_with(Action::Repair, subject, found.as_fields());
+            }
+            (Some(Action::Repair), Some(found)) => edit.event_with(Action::Repair, subject, found.fields),
+            (Some(action), _) => edit.event(action, subject),
+            (None, _) => {}
+        }
         if self.before.as_ref() != Some(&self.topic) {
             edit.write(self.topic.clone());
         }
@@ -80,18 +90,31 @@ impl Control {
         let topics = classifiers.iter().filter_map(|classifier| session.registry.topic(classifier));
         let unfinished = topics.filter(|topic| topic.pending.is_some()).cloned().collect();
         let stuck = session.run(session.resume_topics(&session.registry, unfinished)).await?;
+        // Their template may have changed while they were being made, and could not reach them then.
+        let registry = self.live.snapshot();
+        let settled =
+            classifiers.iter().filter_map(|each| registry.topic(each)).filter(|topic| topic.pending.is_none());
+        let lagging: Vec<_> = settled.filter(|topic| topic.lags(&registry)).cloned().map(Wish::Follow).collect();
+        if !lagging.is_empty() {
+            self.change_all_topics(op, Batch::each(lagging)).await?;
+        }
         stuck.into_values().next().map_or(Ok(()), Err)
     }
 }
 
 impl Session<'_> {
     /// One result for each piece of work, in order. The calls to one cluster share requests.
+    #[tracing::instrument(target = "trace", name = "converge Kafka", skip_all)]
     pub(super) async fn converge_topics(
         &self,
         registry: &Registry,
         works: Vec<&Work>,
     ) -> Result<Vec<Result<Arc<Topic>, Halt>>> {
+        if works.is_empty() {
+            return Ok(Vec::new());
+        }
         let outcomes = join_all(works.iter().map(|work| self.converge_topic(registry, work))).await;
+        Window::TopicConverged.pass();
         let mut edit = Edit::new(registry);
         works.iter().zip(&outcomes).for_each(|(work, outcome)| work.record_outcome(outcome, &mut edit));
         self.commit(edit).await.map(|()| outcomes)
@@ -123,11 +146,26 @@ impl Session<'_> {
         for (work, outcome) in works.iter().zip(self.converge_topics(registry, works.iter().collect()).await?) {
             match outcome {
                 Ok(_) => {}
-                Err(Halt::Refused(error)) => tracing::warn!("an unfinished change was withdrawn: {error}"),
+                Err(Halt::Refused(error)) => {
+                    tracing::warn!("an unfinished change was withdrawn: {error}");
+                    if let Err(error) = self.undo_earlier_attempt(registry, &work.topic).await {
+                        tracing::warn!("its configs stay on the broker: {error}");
+                    }
+                }
                 Err(Halt::Unknown(error)) => drop(stuck.insert(work.topic.id, error)),
             }
         }
         Ok(stuck)
+    }
+
+    /// It may have set the configs before it died, so they go back to what was observed before the intent.
+    async fn undo_earlier_attempt(&self, registry: &Registry, topic: &Topic) -> Result<()> {
+        let (Some(Intent::Update(spec)), Some(before)) = (topic.pending.as_deref(), &topic.observed) else {
+            return Ok(());
+        };
+        let steps = plan(topic, spec, Some(before)).unwrap_or_default();
+        let cluster = self.control.brokers.kafka(registry, &topic.instance)?;
+        undo(&cluster, topic, &steps, Some(before)).await.map_err(|error| Error::kafka(topic, error))
     }
 
     async fn converge_topic(&self, registry: &Registry, work: &Work) -> Result<Arc<Topic>, Halt> {
@@ -146,20 +184,24 @@ impl Session<'_> {
         };
 
         let patience = self.control.brokers.kafka_timeout;
-        let mut steps = work.steps.clone();
-        match take_steps(&cluster, topic, &steps, work.seen.as_ref()).await {
+        let (mut steps, mut before) = (work.steps.clone(), work.seen.clone());
+        match take_steps(&cluster, topic, &steps, before.as_ref()).await {
             Err(KafkaError::AlreadyExists) if work.may_exist => {
                 let seen =
                     cluster.observe_until(&topic.name, patience, |seen| seen.is_some()).await.map_err(unknown)?;
                 let seen = seen.ok_or_else(|| late("does not show yet"))?;
                 steps = plan(topic, spec, Some(&seen))?;
                 take_steps(&cluster, topic, &steps, Some(&seen)).await.map_err(|error| halt(topic, error))?;
+                before = Some(seen);
             }
             taken => taken.map_err(|error| halt(topic, error))?,
         }
         let seen = settle(&steps, patience).await?.ok_or_else(|| late("does not show yet"))?;
-        let seen = move_replicas(&cluster, topic, spec, seen, patience).await?;
-        Ok(Arc::new(topic.settled(spec.clone(), Some(seen))))
+        let moved = move_replicas(&cluster, topic, spec, seen, patience).await;
+        if let Err(Halt::Refused(_)) = moved {
+            undo(&cluster, topic, &steps, before.as_ref()).await.map_err(unknown)?;
+        }
+        Ok(Arc::new(topic.settled(spec.clone(), Some(moved?))))
     }
 }
 
@@ -177,7 +219,13 @@ async fn move_replicas(
     }
     let unknown = |error| Halt::Unknown(Error::kafka(topic, error));
     let assignment = plan_replicas(&spec.settings, &seen, &cluster.brokers().await.map_err(unknown)?);
-    let assignment = assignment.map_err(|refusal| Halt::Refused(refusal.into()))?;
+    let mut assignment = assignment.map_err(|refusal| Halt::Refused(refusal.into()))?;
+    // A partition that is being moved shows its old and new replicas together. Naming it too ends that move.
+    for (partition, replicas) in (0..).zip(&seen.replicas) {
+        if spec.settings.assignment.is_empty() || spec.settings.assignment.contains_key(&partition) {
+            assignment.entry(partition).or_insert_with(|| replicas.clone());
+        }
+    }
     cluster.reassign(&topic.name, &assignment).await.map_err(|error| halt(topic, error))?;
     let moved =
         cluster.observe_until(&topic.name, patience, |seen| seen.is_some_and(|it| is_assigned(&assignment, it)));
@@ -198,12 +246,22 @@ async fn take_steps(
 ) -> Result<(), KafkaError> {
     for (done, step) in steps.iter().enumerate() {
         if let Err(error) = cluster.apply(&topic.name, step).await {
-            for undo in steps[..done].iter().filter_map(|step| undo_configs(step, before.filter(|_| is_firm(&error))?))
-            {
-                cluster.apply(&topic.name, &undo).await?;
-            }
+            undo(cluster, topic, &steps[..done], before.filter(|_| is_firm(&error))).await?;
             return Err(error);
         }
+        Window::TopicStepTaken.pass();
+    }
+    Ok(())
+}
+
+async fn undo(
+    cluster: &Cluster,
+    topic: &Topic,
+    taken: &[TopicStep],
+    before: Option<&BrokerTopic>,
+) -> Result<(), KafkaError> {
+    for step in taken.iter().filter_map(|step| undo_configs(step, before?)) {
+        cluster.apply(&topic.name, &step).await?;
     }
     Ok(())
 }

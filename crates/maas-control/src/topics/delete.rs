@@ -9,6 +9,7 @@ use maas_domain::{Change, Key};
 
 use super::converge::Work;
 use super::{reread, topic_scopes};
+use crate::crash::Window;
 use crate::session::{Edit, Session};
 use crate::{Control, Error, Op, Result};
 
@@ -69,6 +70,7 @@ impl Session<'_> {
         }
         works.iter().for_each(|work| work.record_intent(&mut edit));
         self.commit(edit).await?;
+        Window::TopicIntended.pass();
         let outcomes = self.converge_topics(registry, works.iter().collect()).await?;
         results.extend(
             works.into_iter().zip(outcomes).map(|(work, done)| (work.topic, done.map(drop).map_err(Error::from))),

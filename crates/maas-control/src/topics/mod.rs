@@ -4,6 +4,7 @@ mod change;
 mod converge;
 mod delete;
 mod recover;
+mod scan;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,14 +18,18 @@ use maas_store::LeaseScope;
 
 use crate::{Control, Error, Op, Result};
 
+/// Of a pass over a whole instance. It keeps memory flat, and each request within the timeout.
+pub(crate) const TOPICS_AT_ONCE: usize = 500;
+
 impl Control {
     pub async fn get_or_create_topic(&self, op: &Op, request: TopicRequest) -> Result<Ensured<TopicView>> {
         op.caller.check_sees(&op.registry, request.classifier.namespace())?;
+        op.caller.check_sees_topic(&op.registry, &request.classifier)?;
         self.ensure_topic(op, request).await
     }
 
     pub fn find_topic(&self, op: &Op, classifier: &Classifier) -> Result<Option<TopicView>> {
-        op.caller.check_sees(&op.registry, op.registry.as_side(classifier).namespace())?;
+        op.caller.check_sees_topic(&op.registry, classifier)?;
         let found = served_topic(&op.registry, classifier).transpose()?;
         found.iter().for_each(|view| self.count_topic_request(op, view));
         Ok(found)
@@ -41,6 +46,7 @@ impl Control {
         &self,
         Op { caller, registry, .. }: Op,
         classifiers: &[Classifier],
+        request_bytes: usize,
         patience: Duration,
     ) -> Result<Vec<(usize, TopicView)>> {
         // A waiting request must not keep an old snapshot alive.
@@ -51,7 +57,8 @@ impl Control {
                 return Err(Refusal::Invalid("a tenant's topic cannot be watched; leave tenantId out".into()).into());
             }
         }
-        let subscription = self.live.watchers.subscribe(classifiers.iter().map(Classifier::name));
+        let names = classifiers.iter().map(Classifier::name);
+        let subscription = self.live.watchers.subscribe(caller.namespace()?, names, request_bytes)?;
         let deadline = tokio::time::Instant::now() + patience;
         loop {
             let registry = self.live.snapshot();

@@ -11,6 +11,7 @@ use maas_domain::outcome::Recovery;
 
 use super::converge::Work;
 use super::{reread, topic_scopes};
+use crate::crash::Window;
 use crate::session::{Edit, Session};
 use crate::{Control, Error, Op, Result};
 
@@ -73,6 +74,7 @@ impl Session<'_> {
         }
         works.iter().for_each(|work| work.record_intent(&mut edit));
         self.commit(edit).await?;
+        Window::TopicIntended.pass();
         for (work, outcome) in works.iter().zip(self.converge_topics(registry, works.iter().collect()).await?) {
             let recovery = match outcome {
                 Ok(_) if work.steps.is_empty() => Recovery::Exists,

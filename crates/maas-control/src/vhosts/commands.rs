@@ -8,8 +8,10 @@ use maas_domain::rabbit::{Binding, Command, Home, Intent, Kind, Named, Vhost};
 use maas_rabbit::{RabbitError, VhostApi};
 use maas_store::Action;
 
+use super::replace::Replacement;
 use super::{broker_fault, describe, vanished};
 use crate::Result;
+use crate::crash::Window;
 use crate::error::Halt;
 use crate::session::Session;
 
@@ -40,11 +42,12 @@ impl Session<'_> {
             home: &home,
             vhost,
             rest: commands.into(),
+            is_stored,
             report: VhostReport::default(),
         };
         let outcome = run.all().await;
         let (mut vhost, report) = (run.vhost, run.report);
-        if is_stored && !matches!(outcome, Err(Halt::Unknown(_))) {
+        if run.is_stored && !matches!(outcome, Err(Halt::Unknown(_))) {
             vhost = self.concluded(vhost);
             self.store_vhost(&vhost, outcome.is_err().then_some(Action::Withdraw)).await?;
         }
@@ -59,6 +62,8 @@ struct Run<'a> {
     /// With the commands so far folded into its declarations.
     vhost: Vhost,
     rest: VecDeque<Command>,
+    /// Whether the record holds an intent.
+    is_stored: bool,
     report: VhostReport,
 }
 
@@ -70,8 +75,12 @@ impl Run<'_> {
         }
         if self.run_while(Command::is_deletion).await? && !self.rest.is_empty() {
             self.save_cursor().await?;
+            Window::CursorSaved.pass();
         }
-        let declared = self.run_while(|command| matches!(command, Command::Declare(_))).await;
+        let declared = self.run_while(|command| matches!(command, Command::Declare(_) | Command::Rebind(_))).await;
+        if let Err(unknown @ Halt::Unknown(_)) = declared {
+            return Err(unknown);
+        }
         // What the vhost has lost, and the bindings that were waiting for one of their ends.
         match self.session.restore_declared(&self.vhost.declared, self.home).await {
             Err(Halt::Refused(error)) => tracing::warn!("{error}"),
@@ -89,15 +98,20 @@ impl Run<'_> {
             match &command {
                 Command::Delete(entity) => self.delete(&command, entity).await?,
                 Command::Unbind(binding) => self.unbind(&command, binding).await?,
-                Command::Declare(entity) => self.declare(entity).await.map_err(|error| self.halt(&command, error))?,
+                Command::Declare(entity) => self.declare(&command, entity).await?,
+                Command::Rebind(binding) => {
+                    drop(self.api.bind(binding).await.map_err(|error| self.halt(&command, error))?)
+                }
                 Command::Bind(binding) => self.bind(binding).await.map_err(|error| self.halt(&command, error))?,
             }
+            Window::CommandRun.pass();
             self.rest.pop_front();
         }
         Ok(self.rest.len() < before)
     }
 
-    async fn save_cursor(&self) -> Result<()> {
+    async fn save_cursor(&mut self) -> Result<()> {
+        self.is_stored = true;
         self.session.store_vhost(&self.vhost.intending(Intent::Run(self.rest.clone().into())), None).await
     }
 
@@ -130,10 +144,19 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn declare(&mut self, entity: &Named) -> Result<(), RabbitError> {
-        let replaced = put_or_replace(self.api, entity).await?;
+    async fn declare(&mut self, command: &Command, entity: &Named) -> Result<(), Halt> {
+        let mut replaced = None;
+        if let Some(replacement) =
+            Replacement::unless_put(self.api, entity).await.map_err(|error| self.halt(command, error))?
+        {
+            // So that it is finished after a crash, with the bindings that nobody declared.
+            replacement.bindings.iter().for_each(|binding| self.rest.insert(1, Command::Rebind(binding.clone())));
+            self.save_cursor().await?;
+            replaced = replacement.carry_out().await.map_err(|error| self.halt(command, error))?;
+        }
         self.vhost.declared.declare(entity.clone());
-        let shown = self.api.get(entity.kind, &entity.name).await?.unwrap_or_else(|| entity.body.clone());
+        let shown = self.api.get(entity.kind, &entity.name).await.map_err(|error| self.halt(command, error))?;
+        let shown = shown.unwrap_or_else(|| entity.body.clone());
         self.report.replaced.extend(replaced.map(|reason| (shown.clone(), reason)));
         match entity.kind {
             Kind::Exchange => self.report.declared.exchanges.push(shown),
@@ -158,38 +181,10 @@ impl Run<'_> {
         let is_reserved =
             matches!(command, Command::Declare(entity) | Command::Delete(entity) if entity.name.starts_with("amq."));
         match error {
-            RabbitError::Unavailable(_) => Halt::Unknown(broker_fault(self.home, command, error)),
+            _ if error.is_unknown() => Halt::Unknown(broker_fault(self.home, command, error)),
             RabbitError::Denied(_) if !is_reserved => Halt::Refused(broker_fault(self.home, command, error)),
             RabbitError::Failed(_) => Halt::Refused(broker_fault(self.home, command, error)),
             _ => Halt::Refused(Refusal::Invalid(describe(self.home, command, &error)).into()),
         }
     }
-}
-
-/// RabbitMQ cannot change an exchange or queue, so one that differs is made anew, with the bindings that it had.
-/// Answers with the broker's reason if that was needed.
-pub(super) async fn put_or_replace(api: VhostApi<'_>, entity: &Named) -> Result<Option<String>, RabbitError> {
-    let reason = match api.put(entity).await {
-        Err(RabbitError::Inequivalent(reason)) => reason,
-        put => return put.map(|()| None),
-    };
-    let seen = api.observe().await?;
-    let old = api.get(entity.kind, &entity.name).await?.map(|body| Named { body, ..entity.clone() });
-    if entity.kind == Kind::Queue && !api.is_empty(&entity.name).await? {
-        return Err(RabbitError::Invalid(format!(
-            "{reason}. A queue can be changed only by making it anew, and this one may hold messages: \
-             drain it first, or list it under `deletions` to discard them"
-        )));
-    }
-    api.delete(entity.kind, &entity.name).await?;
-    let declared = api.put(entity).await;
-    if let Some(old) =
-        old.filter(|_| declared.as_ref().is_err_and(|error| !matches!(error, RabbitError::Unavailable(_))))
-    {
-        api.put(&old).await?;
-    }
-    for binding in seen.bindings_of(entity) {
-        api.bind(binding).await?;
-    }
-    declared.map(|()| Some(reason))
 }

@@ -8,9 +8,10 @@ use maas_domain::{Record, Refusal};
 use maas_rabbit::{RabbitError, VhostApi};
 use maas_store::Action;
 
-use super::commands::put_or_replace;
+use super::replace::put_or_replace;
 use super::{broker_fault, describe, halt};
 use crate::Result;
+use crate::crash::Window;
 use crate::error::Halt;
 use crate::session::{Edit, Session};
 
@@ -52,15 +53,21 @@ impl Session<'_> {
         let seen = broker.vhost(home).observe().await.map_err(|error| halt(home, "listing its contents", error))?;
         let plan = plan_vhost(&Blueprint::of(declared.clone()), &Topology::default(), &seen);
         let stages = plan.map_err(|refusal| Halt::Refused(refusal.into()))?.stages;
-        let mut outcome = Ok(!stages.is_empty());
-        for stage in stages {
-            match take_stage(broker.vhost(home), home, stage).await {
-                Err(unknown @ Halt::Unknown(_)) => return Err(unknown),
-                taken => outcome = outcome.and_then(|was_missing| taken.map(|_| was_missing)),
-            }
-        }
-        outcome
+        let was_missing = !stages.is_empty();
+        take_stages(broker.vhost(home), home, stages).await.map(|()| was_missing)
     }
+}
+
+/// For stages that only add: it goes on after a refusal.
+pub(super) async fn take_stages(api: VhostApi<'_>, home: &Home, stages: Vec<Vec<Step>>) -> Result<(), Halt> {
+    let mut outcome = Ok(());
+    for stage in stages {
+        match take_stage(api, home, stage).await {
+            Err(unknown @ Halt::Unknown(_)) => return Err(unknown),
+            taken => outcome = outcome.and(taken.map(drop)),
+        }
+    }
+    outcome
 }
 
 /// Answers with the queues that could not be retired yet. It stops early only for a broker that does not answer.
@@ -69,7 +76,7 @@ pub(super) async fn take_stage(api: VhostApi<'_>, home: &Home, steps: Vec<Step>)
     let (mut calls, mut outcome) = (calls.buffer_unordered(CALLS_AT_ONCE), Ok(Vec::new()));
     while let Some((result, step)) = calls.next().await {
         match (result, &mut outcome) {
-            (Err(error @ RabbitError::Unavailable(_)), _) => return Err(halt(home, step, error)),
+            (Err(error), _) if error.is_unknown() => return Err(halt(home, step, error)),
             (Err(error @ (RabbitError::Invalid(_) | RabbitError::Inequivalent(_))), Ok(_)) => {
                 outcome = Err(Halt::Refused(Refusal::Invalid(describe(home, step, &error)).into()));
             }
@@ -79,6 +86,7 @@ pub(super) async fn take_stage(api: VhostApi<'_>, home: &Home, steps: Vec<Step>)
             (_, Err(_)) => {}
         }
     }
+    Window::StageTaken.pass();
     outcome
 }
 
@@ -90,7 +98,10 @@ async fn take(api: VhostApi<'_>, step: &Step) -> Result<Option<String>, RabbitEr
             api.delete(entity.kind, &entity.name).await?;
             api.put(entity).await?;
         }
-        Step::Bind(binding) => drop(api.bind(binding).await?),
+        // The plan counts on it, and would go on to remove the route that it replaces.
+        Step::Bind(binding) => {
+            drop(api.bind(binding).await?.ok_or_else(|| RabbitError::NotFound("one of its ends".into()))?)
+        }
         Step::Unbind(listed) => drop(api.unbind(listed).await?),
         Step::Delete(kind, name) => drop(api.delete(*kind, name).await?),
         Step::Retire { queue, heir } => {

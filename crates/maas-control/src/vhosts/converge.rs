@@ -9,6 +9,7 @@ use maas_domain::{Change, Key, Record};
 use maas_store::Action;
 
 use super::halt;
+use crate::crash::Window;
 use crate::error::Halt;
 use crate::session::{Edit, Session};
 use crate::{Error, Result};
@@ -23,7 +24,9 @@ pub(super) enum Attempt {
 impl Session<'_> {
     pub(super) async fn intend(&self, vhost: &Vhost, intent: Intent, action: Action) -> Result<Vhost> {
         let vhost = vhost.intending(intent);
-        self.store_vhost(&vhost, Some(action)).await.map(|()| vhost)
+        self.store_vhost(&vhost, Some(action)).await?;
+        Window::VhostIntended.pass();
+        Ok(vhost)
     }
 
     /// Safe to run again from any point. Answers with the vhost as it is stored afterwards, if it is.
@@ -56,6 +59,7 @@ impl Session<'_> {
             }
             Err(unknown) => return Err(unknown.clone()),
         };
+        Window::VhostConverged.pass();
         let after = applied.is_some().then(|| self.concluded(Vhost { applied, ..vhost.clone() }));
         let mut edit = Edit::new(&self.registry);
         edit.write(after.clone().map_or_else(|| Change::Remove(Key::Vhost(vhost.classifier.clone())), Change::from));
@@ -104,6 +108,7 @@ impl Session<'_> {
         self.reshape_export(&vhost.classifier).await.map_err(Error::not_the_callers)?;
         let broker = self.rabbit(home)?;
         broker.delete_user(home).await.map_err(|error| halt(home, "deleting its user", error))?;
+        Window::VhostUserDeleted.pass();
         let deleted = broker.delete_vhost(home).await.map_err(|error| halt(home, "deleting it", error));
         // A vhost that an operator has protected stays in service, with its user.
         if let Err(Halt::Refused(_)) = deleted {

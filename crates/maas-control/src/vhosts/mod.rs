@@ -3,7 +3,9 @@
 mod commands;
 mod contents;
 mod converge;
+mod replace;
 mod reshape;
+mod scan;
 
 use std::sync::Arc;
 

@@ -9,6 +9,7 @@ use maas_rabbit::RabbitError;
 
 use super::broker_fault;
 use super::contents::take_stage;
+use crate::crash::Window;
 use crate::session::Session;
 use crate::{Control, Op, Result};
 
@@ -63,6 +64,7 @@ impl Session<'_> {
             if claimed != stored.built {
                 stored = Vhost { built: claimed, is_reshaping: true, ..stored };
                 self.store_vhost(&stored, None).await?;
+                Window::PlanClaimed.pass();
             }
             let broker = self.rabbit(&home)?;
             for stage in stages {

@@ -53,7 +53,7 @@ impl Vhost {
                 Command::Declare(other) => {
                     (other.kind, &other.name) == (Kind::Queue, &entity.name) && !other.looks_like(entity)
                 }
-                Command::Bind(_) | Command::Unbind(_) => false,
+                Command::Bind(_) | Command::Rebind(_) | Command::Unbind(_) => false,
             })
         })
     }

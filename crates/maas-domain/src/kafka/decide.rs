@@ -130,6 +130,7 @@ impl TopicRequest {
             applied: None,
             pending: None,
             observed: None,
+            mark: None,
         };
         let mut topic = settle_sharing(registry, topic, spec.versioned);
         topic.name = topic_name(&self.name_template, &topic.classifier)?;

@@ -109,6 +109,10 @@ impl Endpoint for KafkaEndpoint {
         self.addresses == other.addresses
     }
 
+    fn is_at_address_of(&self, other: &Self) -> bool {
+        self.addresses.get(&self.protocol) == other.addresses.get(&other.protocol)
+    }
+
     fn unknown_on_update(message: String) -> Refusal {
         Refusal::NotFound(message)
     }

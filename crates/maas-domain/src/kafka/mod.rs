@@ -5,6 +5,7 @@ mod connection;
 mod criteria;
 mod decide;
 mod definition;
+mod drift;
 mod endpoint;
 mod naming;
 mod plan;

@@ -92,12 +92,12 @@ fn assigned(want: &Settings, first: i32, total: i32) -> Result<Vec<Vec<BrokerId>
         .collect()
 }
 
-fn partition_count(seen: &BrokerTopic) -> i32 {
+pub(super) fn partition_count(seen: &BrokerTopic) -> i32 {
     i32::try_from(seen.replicas.len()).unwrap_or(i32::MAX)
 }
 
 /// Kafka parses a value and prints it its own way: `0.50` comes back as `0.5`, `a, b` as `a,b`, `TRUE` as `true`.
-fn is_set(seen: &BrokerTopic, key: &str, wanted: &str) -> bool {
+pub(super) fn is_set(seen: &BrokerTopic, key: &str, wanted: &str) -> bool {
     fn same(a: &str, b: &str) -> bool {
         match (a.parse::<i64>(), b.parse::<i64>(), a.parse::<f64>(), b.parse::<f64>()) {
             (Ok(a), Ok(b), ..) => a == b,

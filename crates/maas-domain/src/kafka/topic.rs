@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{BrokerTopic, Origin, Settings, TemplateName};
+use crate::drift::Mark;
 use crate::{Classifier, Provenance, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,8 +51,10 @@ pub struct Topic {
     pub created: Provenance,
     pub applied: Option<Spec>,
     pub pending: Option<Box<Intent>>,
-    /// The last observation; `None` if the broker lacked the topic.
+    /// As the broker last showed it, even if it has lost it since.
     pub observed: Option<BrokerTopic>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mark: Option<Mark>,
 }
 
 impl Topic {
@@ -94,7 +97,13 @@ impl Topic {
     }
 
     pub fn settled(&self, spec: Spec, observed: Option<BrokerTopic>) -> Self {
-        Self { applied: Some(spec), pending: None, observed, ..self.clone() }
+        Self { applied: Some(spec), pending: None, ..self.clone() }.seen_as(observed)
+    }
+
+    /// With that observation, and the mark that follows from it.
+    pub fn seen_as(self, seen: Option<BrokerTopic>) -> Self {
+        let mark = self.difference(seen.as_ref()).map(|difference| difference.mark);
+        Self { mark, observed: seen.or(self.observed), ..self }
     }
 
     /// Without its intent; `None` if there was nothing else to it.

@@ -14,6 +14,8 @@ pub enum Command {
     Unbind(Binding),
     Declare(Named),
     Bind(Binding),
+    /// Puts back a binding that went with an entity that was made anew. It may be somebody else's, so it is not kept.
+    Rebind(Binding),
 }
 
 impl Command {
@@ -30,6 +32,7 @@ impl fmt::Display for Command {
             Self::Unbind(binding) => write!(f, "deleting {binding}"),
             Self::Declare(entity) => write!(f, "declaring {entity}"),
             Self::Bind(binding) => write!(f, "declaring {binding}"),
+            Self::Rebind(binding) => write!(f, "restoring {binding}"),
         }
     }
 }
@@ -47,7 +50,7 @@ impl Topology {
         match command {
             Command::Declare(entity) => self.get(entity.kind, &entity.name) == Some(entity),
             Command::Bind(binding) => self.binding(&binding.route()).is_some(),
-            Command::Delete(_) | Command::Unbind(_) => false,
+            Command::Delete(_) | Command::Unbind(_) | Command::Rebind(_) => false,
         }
     }
 }

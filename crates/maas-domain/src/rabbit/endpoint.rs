@@ -53,6 +53,10 @@ impl Endpoint for RabbitEndpoint {
         false
     }
 
+    fn is_at_address_of(&self, other: &Self) -> bool {
+        self.api_url == other.api_url
+    }
+
     fn unknown_on_update(message: String) -> Refusal {
         Refusal::Invalid(message)
     }

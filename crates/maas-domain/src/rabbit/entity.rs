@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::blueprint::fallback_of;
-use crate::Refusal;
+use crate::{Refusal, is_default};
 
 pub type Body = Map<String, Value>;
 
 /// The longest name that AMQP can carry.
 pub(super) const MAX_NAME_BYTES: usize = 255;
+const HOLDING_PREFIX: &str = "maas-holding.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,14 +25,20 @@ pub enum Kind {
     Shovel,
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
             Self::Exchange => "exchange",
             Self::Queue => "queue",
             Self::Policy => "policy",
             Self::Shovel => "shovel",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 
@@ -40,22 +47,40 @@ pub struct Named {
     pub kind: Kind,
     pub name: String,
     pub body: Body,
+    /// For a queue: when it must be made anew, its messages are moved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub migrates: bool,
 }
 
 impl Named {
     pub fn parse(kind: Kind, element: Value) -> Result<Self, Refusal> {
         let body = object(kind, element)?;
-        Ok(Self { kind, name: name_in(&body, kind, "name")?, body })
+        Ok(Self { kind, name: name_in(&body, kind, "name")?, body, migrates: false })
     }
 
-    pub(crate) fn new(kind: Kind, name: &str, body: Value) -> Self {
-        Self { kind, name: name.to_owned(), body: into_body(body) }
+    pub fn new(kind: Kind, name: &str, body: Value) -> Self {
+        Self { kind, name: name.to_owned(), body: into_body(body), migrates: false }
+    }
+
+    /// Anything but a queue stays as it is.
+    pub fn let_migrate(&mut self) -> Result<(), Refusal> {
+        self.migrates = self.kind == Kind::Queue;
+        if self.migrates && self.holding_queue().len() > MAX_NAME_BYTES {
+            let room = MAX_NAME_BYTES - HOLDING_PREFIX.len();
+            return Err(Refusal::Invalid(format!("{self} cannot migrate, since its name is longer than {room} bytes")));
+        }
+        Ok(())
+    }
+
+    /// Where the messages of a queue wait while it is made anew. For as long as it exists, that is unfinished.
+    pub fn holding_queue(&self) -> String {
+        format!("{HOLDING_PREFIX}{}", self.name)
     }
 
     pub(crate) fn renamed(&self, name: String) -> Self {
         let mut body = self.body.clone();
         body.insert("name".into(), name.clone().into());
-        Self { kind: self.kind, name, body }
+        Self { name, body, ..*self }
     }
 
     /// Only the boolean counts.
@@ -87,7 +112,7 @@ impl Named {
         settings(self) == settings(other)
     }
 
-    fn argument(&self, key: &str) -> Option<&Value> {
+    pub fn argument(&self, key: &str) -> Option<&Value> {
         self.body.get("arguments")?.get(key)
     }
 }
@@ -109,6 +134,14 @@ pub struct Route {
     arguments: String,
 }
 
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} → {}", self.source, self.destination)?;
+        let details = [&self.routing_key, &self.arguments].into_iter().filter(|it| !["", "{}"].contains(&it.as_str()));
+        details.into_iter().try_for_each(|detail| write!(f, ", {detail}"))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Binding {
     pub source: String,
@@ -125,12 +158,12 @@ impl Binding {
         Ok(Self { source, destination, destination_kind: Kind::Queue, body })
     }
 
-    pub(super) fn new(source: &str, (destination_kind, destination): (Kind, &str), body: Value) -> Self {
+    pub fn new(source: &str, (destination_kind, destination): (Kind, &str), body: Value) -> Self {
         Self { source: source.to_owned(), destination: destination.to_owned(), destination_kind, body: into_body(body) }
     }
 
     /// The same key and arguments between other ends.
-    pub(crate) fn between(&self, source: String, destination: String) -> Self {
+    pub fn between(&self, source: String, destination: String) -> Self {
         let mut body = self.body.clone();
         body.retain(|key, _| key != "source" && key != "destination");
         Self { source, destination, destination_kind: self.destination_kind, body }
@@ -213,6 +246,11 @@ impl Topology {
     pub fn extend(&mut self, other: &Self) {
         self.named.extend(other.named.clone());
         self.bindings.extend(other.bindings.clone());
+    }
+
+    /// Bindings stay, and wait for their ends.
+    pub(super) fn retain_named(&mut self, keeps: impl Fn(&Named) -> bool) {
+        self.named.retain(|_, entity| keeps(entity));
     }
 
     /// Its bindings go with it.

@@ -2,6 +2,7 @@
 
 mod blueprint;
 mod command;
+mod drift;
 mod endpoint;
 mod entity;
 mod form;
@@ -10,6 +11,7 @@ mod vhost;
 
 pub use blueprint::Blueprint;
 pub use command::{Command, VhostDocument};
+pub use drift::{Inspection, inspect};
 pub use endpoint::RabbitEndpoint;
 pub use entity::{Binding, Body, Kind, Named, Route, Topology};
 pub use form::Form;

@@ -34,7 +34,7 @@ impl Listing {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Create(Named),
-    /// It exists, with other settings. A queue must be empty for that.
+    /// It exists, with other settings. A queue must be empty for that, unless it migrates.
     Redeclare(Named),
     /// A router takes the place of a plain exchange, whose bindings go.
     Displace(Named),
@@ -128,6 +128,9 @@ impl<'a> Planner<'a> {
         for entity in blueprint.want.named() {
             let is_router = entity.kind == Kind::Exchange && blueprint.routers.contains(&entity.name);
             let step = match self.seen.get(entity.kind, &entity.name) {
+                _ if entity.kind == Kind::Queue && self.seen.get(Kind::Queue, &entity.holding_queue()).is_some() => {
+                    Step::Redeclare(Named { migrates: true, ..entity.clone() })
+                }
                 None => Step::Create(entity.clone()),
                 Some(seen) if is_router && !seen.is_router() => {
                     self.check_fallback_is_free(&entity.name)?;

@@ -6,6 +6,7 @@ use super::entity::MAX_NAME_BYTES;
 use super::{Command, RabbitEndpoint, Topology};
 use crate::bluegreen::Versioned;
 use crate::designator::{Choice, Designator};
+use crate::drift::Mark;
 use crate::instance::BrokerKind;
 use crate::{Classifier, Provenance, Refusal, Registry, Secret, is_default};
 
@@ -56,12 +57,18 @@ pub struct Vhost {
     /// in the way of no other change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_reshaping: bool,
+    /// The worst that the last scan found of it or in it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mark: Option<Mark>,
+    /// A scan has written the event of a repair that is not complete yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_under_repair: bool,
 }
 
 impl Vhost {
     pub fn new(classifier: Classifier, created: Provenance) -> Self {
-        let (declared, versioned, built) = Default::default();
-        Self { classifier, created, applied: None, declared, pending: None, versioned, built, is_reshaping: false }
+        let (applied, declared, pending, versioned, built, is_reshaping, mark, is_under_repair) = Default::default();
+        Self { classifier, created, applied, declared, pending, versioned, built, is_reshaping, mark, is_under_repair }
     }
 
     /// What look-ups answer with: never an intent, and never a tombstone.

@@ -10,6 +10,7 @@ mod naming;
 mod planner;
 mod rabbit_model;
 mod replicas;
+mod stored;
 mod versions;
 mod vhost_planner;
 

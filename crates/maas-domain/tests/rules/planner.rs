@@ -6,6 +6,9 @@ use maas_domain::Refusal;
 use maas_domain::kafka::{BrokerTopic, Configs, Settings, TopicStep, has_converged, plan_topic, undo_configs};
 use proptest::prelude::*;
 use proptest::sample::select;
+use uuid::Uuid;
+
+use crate::fixtures::{classifier, topic};
 
 /// Values as a caller may write them, and as Kafka prints them.
 const VALUES: [(&str, &str); 8] = [
@@ -124,6 +127,17 @@ proptest! {
 
         let plan = plan_topic(&want, applied.as_ref(), Some(&seen));
         prop_assert_eq!(matches!(plan, Err(Refusal::Invalid(_))), is_shrink && !was_granted);
+    }
+
+    #[test]
+    fn a_scan_would_repair_exactly_when_the_planner_has_steps(want in settings(), seen in prop::option::of(seen())) {
+        let mut topic = topic(Uuid::nil(), &classifier("a", "shop", ""), "a", true);
+        topic.applied.as_mut().unwrap().settings = want.clone();
+        let is_repairable = |seen: Option<&BrokerTopic>| topic.difference(seen).is_some_and(|it| it.is_repairable);
+        let steps = plan_topic(&want, Some(&want), seen.as_ref()).unwrap();
+
+        prop_assert_eq!(is_repairable(seen.as_ref()), !steps.is_empty());
+        prop_assert!(!is_repairable(steps.iter().fold(seen, carry_out).as_ref()));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use maas_domain::rabbit::{Binding, Blueprint, Kind, Listing, Step, Topology, plan_vhost};
+use maas_domain::rabbit::{Binding, Blueprint, Kind, Listing, Step, Topology, inspect, plan_vhost};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::json;
@@ -80,6 +80,19 @@ proptest! {
         let routes: BTreeSet<_> =
             foreign.chain(want.bindings()).filter(|(_, it)| has_ends(&after, it)).map(|(route, _)| route).collect();
         prop_assert!(after.bindings.keys().eq(routes));
+    }
+
+    #[test]
+    fn a_scan_only_adds_and_leaves_nothing_to_repair(declared in topology(), seen in broker()) {
+        let found = inspect(&declared, Blueprint::default(), &seen).unwrap();
+        let steps = found.stages.concat();
+        let after = after(seen.clone(), &steps);
+
+        prop_assert_eq!(found.differences.iter().filter(|it| it.is_repairable).count(), steps.len());
+        prop_assert!(seen.named.iter().all(|(key, had)| key.0 == Kind::Shovel || after.named.get(key) == Some(had)));
+        prop_assert!(seen.bindings.keys().all(|route| after.bindings.contains_key(route)));
+        prop_assert!(declared.named().all(|it| after.get(it.kind, &it.name).is_some()));
+        prop_assert_eq!(inspect(&declared, Blueprint::default(), &after).unwrap().stages.concat(), []);
     }
 
     #[test]

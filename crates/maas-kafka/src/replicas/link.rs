@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::io::{Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::{self, ApiKey, RequestHeader, ResponseHeader};
@@ -59,11 +60,12 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    /// To the first of the addresses that lets us in.
+    /// To the first of the addresses that answers. They share half of the timeout, so a silent one hides no other.
     pub(super) fn open(endpoint: &Endpoint, addresses: &[String]) -> Result<Self, KafkaError> {
         let mut causes = Vec::new();
+        let shares = if addresses.len() > 1 { u32::try_from(2 * addresses.len()).unwrap_or(u32::MAX) } else { 1 };
         for address in addresses {
-            match Self::dial(endpoint, address.trim()) {
+            match Self::dial(endpoint, address.trim(), endpoint.timeout / shares) {
                 Ok(link) => return Ok(link),
                 Err(cause) => causes.push(format!("{address}: {cause}")),
             }
@@ -107,15 +109,16 @@ impl Link {
         Ok(R::Response::decode(&mut reply, version)?)
     }
 
-    fn dial(Endpoint { connection, timeout }: &Endpoint, address: &str) -> Result<Self, Failure> {
+    fn dial(Endpoint { connection, timeout }: &Endpoint, address: &str, patience: Duration) -> Result<Self, Failure> {
         let mut socket = Err(Failure::from("the host name has no address"));
         for resolved in address.to_socket_addrs()? {
-            socket = socket.or_else(|_| Ok(TcpStream::connect_timeout(&resolved, *timeout)?));
+            socket = socket.or_else(|_| Ok(TcpStream::connect_timeout(&resolved, patience)?));
         }
         let socket = socket?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(*timeout))?;
+        socket.set_read_timeout(Some(patience))?;
         socket.set_write_timeout(Some(*timeout))?;
+        let handle = socket.try_clone()?;
         let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']);
         let stream: Box<dyn Stream> = match &connection.tls {
             Some(tls) => Box::new(connector(tls)?.connect(host, socket)?),
@@ -123,6 +126,8 @@ impl Link {
         };
         let link = Self { stream: RefCell::new(stream), last_id: Cell::new(0), is_sound: Cell::new(true) };
         connection.sasl.iter().try_for_each(|login| sasl::log_in(&link, login))?;
+        link.exchange(&messages::MetadataRequest::default().with_topics(Some(Vec::new())))?;
+        handle.set_read_timeout(Some(*timeout))?;
         Ok(link)
     }
 }

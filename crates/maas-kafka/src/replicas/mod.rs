@@ -62,10 +62,12 @@ impl Courier for Mover {
     }
 
     fn send(&self, link: &Link, errands: &[Errand]) -> Vec<Outcome<Errand>> {
-        let outcomes = match errands.iter().any(Errand::commits) {
+        let send = |link: &Link| match errands.iter().any(Errand::commits) {
             true => self.reassign(link, errands),
             false => metadata(link).map(|listed| vec![Ok(brokers(&listed)); errands.len()]),
         };
+        // The broker may have closed a kept connection. Both requests are safe to repeat.
+        let outcomes = send(link).or_else(|error| if link.is_sound() { Err(error) } else { send(&self.connect()?) });
         outcomes.unwrap_or_else(|error| vec![Err(error); errands.len()])
     }
 }

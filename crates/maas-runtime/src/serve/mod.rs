@@ -1,6 +1,7 @@
 //! Serves HTTP/1 until told to stop, then finishes what it accepted.
 
 mod bind;
+mod shutdown;
 
 use std::convert::Infallible;
 use std::io;
@@ -16,14 +17,14 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::{Service, ServiceExt};
-use tracing::{debug, info, warn};
+use tracing::{debug, warn};
 
 pub use bind::{BindAddress, bind_address, listen};
+pub use shutdown::Shutdown;
 
 /// hyper counts this from the end of the previous reply, so it is also how long a connection may be idle.
 /// It outlasts the usual client pools, so that they close first and never send into a closing connection.
@@ -35,25 +36,6 @@ const LINGER: Duration = Duration::from_millis(250);
 /// After a stop, how long requests may take. Kubernetes kills a pod after 30 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(19);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
-
-/// A token that SIGTERM or SIGINT cancels. Call it inside the runtime.
-pub fn shutdown_signal() -> CancellationToken {
-    let stop = CancellationToken::new();
-    for (kind, name) in [(SignalKind::terminate(), "SIGTERM"), (SignalKind::interrupt(), "SIGINT")] {
-        match signal(kind) {
-            Ok(mut signals) => {
-                let stop = stop.clone();
-                tokio::spawn(async move {
-                    signals.recv().await;
-                    info!(signal = name, "stopping");
-                    stop.cancel();
-                });
-            }
-            Err(error) => warn!(%error, "cannot catch {name}, which will cut off requests in flight"),
-        }
-    }
-    stop
-}
 
 /// Serves until `stop`, then finishes the requests in flight. It returns within 20 s of the stop.
 pub async fn run<S>(listener: TcpListener, service: S, stop: CancellationToken)

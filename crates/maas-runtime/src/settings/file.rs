@@ -32,14 +32,15 @@ pub(super) fn read(location: Option<&str>) -> Result<Values, SettingError> {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Values, String> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Values, String> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or("not UTF-8 text; save the file as UTF-8")?.trim_start_matches('\u{feff}');
-    let invalid = |error| format!("not valid YAML: {error}");
+    let invalid = |error| format!("not valid YAML: {}", maas_yaml::explain(text, &error));
 
     // serde_yaml gives a scalar's own spelling only to a reader that already knows that it is a scalar.
     // So one pass finds the shape and a second the text, and a password such as 1.10 or 0x1F stays as written.
     let mut root: Node = serde_yaml::from_str(text).map_err(invalid)?;
+    maas_yaml::check_anchors(text).map_err(|error| error.to_string())?;
     match root {
         Node::Null => return Ok(Values::new()),
         Node::Map(_) => Spelling(&mut root).deserialize(serde_yaml::Deserializer::from_str(text)).map_err(invalid)?,

@@ -46,6 +46,11 @@ impl Settings {
         Self { values: pairs.filter(|(_, value)| !value.is_empty()).collect() }
     }
 
+    /// Settings from the text of an `application.yaml` alone.
+    pub fn from_file_text(text: &[u8]) -> Result<Self, SettingError> {
+        file::parse(text).map(Self::from_pairs).map_err(|problem| SettingError::new(file::NAME, problem))
+    }
+
     fn over_file(self) -> Result<Self, SettingError> {
         let from_file = file::read(self.text(file::LOCATION).as_deref())?;
         Ok(Self::from_pairs(from_file.into_iter().chain(self.values)))

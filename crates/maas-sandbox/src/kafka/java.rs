@@ -8,7 +8,7 @@ use crate::files;
 use crate::install::{Package, beside, fill_cache, is_cached, path_for, run};
 use crate::service::Progress;
 
-const KAFKA_VERSION: &str = "4.1.1";
+const DEFAULT_VERSION: &str = "4.1.1";
 const OLDEST_JAVA: u32 = 17;
 
 const JAVA: Package = Package {
@@ -29,13 +29,14 @@ pub(super) struct Jars {
 }
 
 impl Jars {
-    pub fn provide(progress: Progress) -> Result<Self> {
+    pub fn provide(version: Option<&str>, progress: Progress) -> Result<Self> {
+        let version = version.unwrap_or(DEFAULT_VERSION);
         let java = JAVA.provide(progress)?;
-        let dir = files::cache_dir()?.join(format!("kafka-{KAFKA_VERSION}"));
+        let dir = files::cache_dir()?.join(format!("kafka-{version}"));
         if !is_cached(&dir) {
             let maven = MAVEN.provide(progress)?;
-            progress(&format!("downloading Kafka {KAFKA_VERSION} with Maven"));
-            fill_cache(&dir, || download(&maven, &java, &dir))?;
+            progress(&format!("downloading Kafka {version} with Maven"));
+            fill_cache(&dir, || download(&maven, &java, version, &dir))?;
         }
         Ok(Self { java, dir })
     }
@@ -49,7 +50,7 @@ impl Jars {
     }
 }
 
-fn download(maven: &Path, java: &Path, dir: &Path) -> Result<()> {
+fn download(maven: &Path, java: &Path, version: &str, dir: &Path) -> Result<()> {
     files::create_dir(dir)?;
     files::write_private(&dir.join("pom.xml"), include_str!("pom.xml"))?;
     run(Command::new(maven)
@@ -57,7 +58,7 @@ fn download(maven: &Path, java: &Path, dir: &Path) -> Result<()> {
         // Without JAVA_HOME, which may name an older one, Maven takes the first Java on the PATH.
         .env_remove("JAVA_HOME")
         .env("PATH", path_for(&beside(java, "java")))
-        .args(["--quiet", "--batch-mode", "-DoutputDirectory=libs", &format!("-Dkafka.version={KAFKA_VERSION}")])
+        .args(["--quiet", "--batch-mode", "-DoutputDirectory=libs", &format!("-Dkafka.version={version}")])
         // Not ~/.m2: Java takes the home folder from the user database, where a container's user may have none.
         .arg("-Dmaven.repo.local=repository")
         .arg("org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"))?;

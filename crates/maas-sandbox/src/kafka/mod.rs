@@ -10,7 +10,7 @@ use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::install::run;
 use crate::service::{Progress, Service};
-use crate::{ADMIN, files, ports};
+use crate::{ADMIN, files, ports, version};
 
 /// Listens on `port` (plain text), `port + 1` (SCRAM-SHA-512, as [`ADMIN`]) and `port + 2` (controller).
 #[derive(Clone)]
@@ -131,7 +131,7 @@ impl Service for Kafka {
     }
 
     fn prepare(&self, progress: Progress) -> Result<Command> {
-        let jars = java::Jars::provide(progress)?;
+        let jars = java::Jars::provide(version::chosen(&self.dir).as_deref(), progress)?;
         files::write_private(&self.dir.join("server.properties"), self.configuration())?;
         if !self.dir.join("data/meta.properties").exists() {
             progress("formatting the storage");

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
+use maas_control::Op;
 use maas_domain::access::{Caller, Identity, Isolation};
 use maas_domain::account::Role;
 use maas_domain::bluegreen::Version;
@@ -66,11 +67,36 @@ impl Access {
     pub fn role_names(&self) -> String {
         self.roles.iter().map(|role| role.name()).collect::<Vec<_>>().join(" or ")
     }
+
+    pub(super) fn check(&self, Op { caller, registry, .. }: &Op) -> Result<(), ApiError> {
+        let has_role = self.roles.iter().any(|role| caller.has(*role));
+        match caller.identity {
+            Identity::Token if !has_role => {
+                let roles = self.role_names();
+                return Err(ApiError::unauthorized(format!("a token is an agent, and this route needs {roles}")));
+            }
+            Identity::Account(_) => {
+                if !caller.is_unconfined() {
+                    caller.check_acts_in(registry, caller.namespace()?)?;
+                }
+                if !has_role {
+                    let (name, roles) = (caller.name(), self.role_names());
+                    let cause = format!("account '{name}' lacks the role {roles}, which this route needs");
+                    return Err(Refusal::Forbidden(cause).into());
+                }
+            }
+            _ => {}
+        }
+        if self.needs_namespace {
+            caller.namespace()?;
+        }
+        Ok(())
+    }
 }
 
 impl App {
     /// `namespace_in_path` stands in for a missing header.
-    pub(super) async fn admit(
+    pub(super) async fn identify(
         &self,
         access: Access,
         headers: &HeaderMap,
@@ -92,27 +118,11 @@ impl App {
             let claims = verifier.verify(token).await.map_err(ApiError::unauthorized)?;
             (caller.identity, caller.namespace) = (Identity::Token, Some(claims.namespace.clone()));
             caller.microservice.clone_from(&claims.service);
-            if !access.roles.contains(&Role::Agent) {
-                return Err(ApiError::unauthorized(format!(
-                    "a token is an agent, and this route needs {}",
-                    access.role_names()
-                )));
-            }
         } else if scheme.eq_ignore_ascii_case("basic") {
             self.sign_in(&mut caller, credentials, registry).await?;
             caller.isolation = self.isolation(headers, &caller);
-            if !access.roles.iter().any(|role| caller.has(*role)) {
-                let (name, roles) = (caller.name(), access.role_names());
-                return Err(Refusal::Forbidden(format!(
-                    "account '{name}' lacks the role {roles}, which this route needs"
-                ))
-                .into());
-            }
         } else if !self.is_open(access) {
             return Err(Refusal::Forbidden("this route needs Basic credentials or a Bearer token".into()).into());
-        }
-        if access.needs_namespace {
-            caller.namespace()?;
         }
         Ok(caller)
     }
@@ -124,9 +134,6 @@ impl App {
             .and_then(|text| text.split_once(':'))
             .ok_or_else(|| Refusal::Forbidden("Basic credentials are the base64 of username:password".into()))?;
         caller.identity = Identity::Account(self.control.sign_in(registry, username, password).await?);
-        if !caller.is_unconfined() {
-            caller.check_acts_in(registry, caller.namespace()?)?;
-        }
         Ok(())
     }
 

@@ -10,8 +10,8 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, StatusCode, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use maas_api::ApiVersion;
 use maas_api::read::{self, MAX_BODY_BYTES};
+use maas_api::{ApiVersion, StrayKeys};
 use maas_control::{Control, Op};
 use maas_domain::access::{Caller, Identity};
 use maas_domain::{MAX_FIELD_BYTES, Refusal, check_length};
@@ -37,17 +37,17 @@ pub struct Call {
     /// The one parameter of the path, if it has one.
     pub parameter: String,
     pub body: Bytes,
+    route: &'static Route,
     uri: Uri,
 }
 
 impl Call {
-    /// The body is read only for a caller who may use the route.
-    pub(super) async fn admit(
+    /// Finds out who is calling.
+    pub(super) async fn identify(
         app: &'static App,
-        route: &Route,
+        route: &'static Route,
         id: &RequestId,
         parts: Parts,
-        body: &mut Body,
     ) -> Result<Self, ApiError> {
         let control = &*app.control;
         if route.path.starts_with("/api/") {
@@ -58,13 +58,13 @@ impl Call {
             // Probes and scrapes never wait for the database.
             (control.registry_as_it_stands(), Caller { identity: Identity::Anonymous, ..Caller::system(None) })
         } else {
-            let registry = control.registry().await?;
+            let registry =
+                if route.looks_up { control.registry().await? } else { control.confirmed_registry().await? };
             let names_namespace = !route.access.needs_namespace && route.path.contains("{namespace}");
             let namespace = parameter.as_deref().filter(|_| names_namespace);
-            let caller = app.admit(route.access, &parts.headers, namespace, &registry).await?;
+            let caller = app.identify(route.access, &parts.headers, namespace, &registry).await?;
             (registry, caller)
         };
-        let body = if route.takes_body() { read_body(body).await? } else { Bytes::new() };
         let mut request_id = id.to_string();
         request_id.truncate(MAX_FIELD_BYTES);
         let op = Op { caller, request_id, registry };
@@ -74,13 +74,34 @@ impl Call {
             op,
             version: route.version,
             parameter: parameter.unwrap_or_default(),
-            body,
+            body: Bytes::new(),
+            route,
             uri: parts.uri,
         })
     }
 
+    /// The body is read only for a caller who may use the route.
+    pub(super) async fn admit(&mut self, body: &mut Body) -> Result<(), ApiError> {
+        self.route.access.check(&self.op)?;
+        if self.route.takes_body() {
+            self.body = read_body(body).await?;
+        }
+        Ok(())
+    }
+
+    /// For a refusal that is not answered as an error.
+    pub fn note_refusal(&self, reason: impl ToString) {
+        self.control.note_refusal(&self.op, self.route.name(), &reason.to_string());
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
         Ok(read::json(&self.body)?)
+    }
+
+    /// The body of a route that deletes or changes all that matches.
+    pub fn criteria<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        self.json::<StrayKeys>()?.check()?;
+        self.json()
     }
 
     pub fn namespace(&self) -> Result<&str, Refusal> {
@@ -88,8 +109,11 @@ impl Call {
     }
 
     pub fn query(&self, name: &str) -> Option<Cow<'_, str>> {
-        let pairs = url::form_urlencoded::parse(self.uri.query()?.as_bytes());
-        pairs.filter(|(key, _)| key == name).map(|(_, value)| value).next()
+        self.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    pub fn query_pairs(&self) -> url::form_urlencoded::Parse<'_> {
+        url::form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes())
     }
 }
 

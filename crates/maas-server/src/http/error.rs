@@ -58,6 +58,7 @@ impl From<Error> for ApiError {
         let status = match error {
             Error::Refused(refusal) => return refusal.into(),
             Error::NotActive | Error::ReadOnly => StatusCode::METHOD_NOT_ALLOWED,
+            Error::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
             Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
             Error::Broker(_) | Error::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };

@@ -20,11 +20,15 @@ pub use error::ApiError;
 use http::StatusCode;
 use maas_auth::Verifier;
 use maas_control::Control;
+use maas_domain::access::Identity;
 use maas_runtime::metrics::HttpMetrics;
 use maas_runtime::request_id::{self, RequestId};
+use maas_runtime::traces;
 pub use route::{Route, Routes};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower_http::catch_panic::CatchPanicLayer;
+use tracing::{Instrument, Span};
 
 use self::error::Failure;
 use self::unabandoned::Unabandoned;
@@ -36,6 +40,7 @@ pub struct App {
     pub control: Arc<Control>,
     pub metrics: prometheus::Registry,
     pub routes: Vec<Route>,
+    pub leaving: CancellationToken,
     security: Security,
     verifier: Option<Arc<Verifier>>,
     http_metrics: HttpMetrics,
@@ -49,10 +54,11 @@ impl App {
         verifier: Option<Arc<Verifier>>,
         metrics: prometheus::Registry,
         tasks: TaskTracker,
+        leaving: CancellationToken,
         routes: Vec<Route>,
     ) -> prometheus::Result<Self> {
         let http_metrics = HttpMetrics::new(&metrics, "maas-service")?;
-        Ok(Self { control, metrics, routes, security, verifier, http_metrics, tasks })
+        Ok(Self { control, metrics, routes, leaving, security, verifier, http_metrics, tasks })
     }
 
     pub fn into_router(self) -> Router {
@@ -77,16 +83,29 @@ impl App {
         let in_flight = self.http_metrics.begin(&method);
         let path = route.as_ref().map_or(UNKNOWN_PATH, |route| &route.path);
         let (parts, mut body) = request.into_parts();
+        // Probes and scrapes would drown the rest.
+        let is_traced = path.starts_with("/api/");
+        let span = if is_traced { traces::request_span(&method, path, &id, &parts.headers) } else { Span::none() };
+        let mut writer = None;
         let reply = async {
             let route = route?;
-            let call = Call::admit(self, route, &id, parts, &mut body).await?;
+            let mut call = Call::identify(self, route, &id, parts).await?;
+            if route.writes && !matches!(call.op.caller.identity, Identity::Anonymous) {
+                writer = Some((route, call.op.clone()));
+            }
+            call.admit(&mut body).await?;
             // A caller that hangs up must not cut a change short.
             Unabandoned::new((route.handler)(call), (!route.only_waits).then_some(&self.tasks)).await
         };
-        let mut response = reply.await.into_response();
+        let mut response = reply.instrument(span.clone()).await.into_response();
         call::discard(body).await;
         let status = response.status();
-        match response.extensions().get::<Failure>() {
+        traces::note_status(&span, status);
+        let failure = response.extensions().get::<Failure>();
+        if let (Some((route, op)), Some(Failure(cause))) = (writer, failure.filter(|_| status.is_client_error())) {
+            self.control.note_refusal(&op, route.name(), cause);
+        }
+        match failure {
             Some(Failure(cause)) if status.is_server_error() => {
                 tracing::error!(request_id = %id, %method, path, status = status.as_u16(), "{}", cause.escape_debug());
             }

@@ -24,6 +24,11 @@ pub struct Route {
     pub(super) handler: Handler,
     /// It changes nothing, and is dropped when its caller hangs up.
     pub(super) only_waits: bool,
+    /// A refusal of it is an event.
+    pub(super) writes: bool,
+    /// It may be answered from the registry as it stands while the database is away. What else it does, it decides
+    /// again under its lease.
+    pub(super) looks_up: bool,
     pub(super) operation: Operation,
 }
 
@@ -33,6 +38,8 @@ impl Route {
         F: Future<Output = Reply> + Send + 'static,
     {
         Self {
+            writes: method != Method::GET,
+            looks_up: method == Method::GET,
             method,
             path: path.to_owned(),
             access,
@@ -78,7 +85,19 @@ impl Route {
     }
 
     pub fn only_waits(self) -> Self {
-        Self { only_waits: true, ..self }
+        Self { only_waits: true, ..self.only_reads() }
+    }
+
+    pub fn only_reads(self) -> Self {
+        Self { writes: false, ..self.looks_up() }
+    }
+
+    pub fn looks_up(self) -> Self {
+        Self { looks_up: true, ..self }
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("{} {}", self.method, self.path)
     }
 
     pub(super) fn takes_body(&self) -> bool {
@@ -133,6 +152,10 @@ impl Routes {
 
     pub fn v2(self, route: Route) -> Self {
         self.at_root(Route { path: format!("/api/v2{}", route.path), ..route })
+    }
+
+    pub fn ops(self, route: Route) -> Self {
+        self.at_root(Route { path: format!("/api/ops/v1{}", route.path), ..route })
     }
 
     pub fn both(self, route: Route) -> Self {

@@ -56,7 +56,10 @@ async fn apply_list(call: Call) -> Reply {
     let variables = Variables::new(&call.op.registry, call.namespace()?);
     let documents = match decode_text(&call.body).and_then(|text| read_documents(&text, variables)) {
         Ok(documents) => documents,
-        Err(error) => return json_as(StatusCode::BAD_REQUEST, maas_api::shortened(&error.to_string())),
+        Err(error) => {
+            call.note_refusal(&error);
+            return json_as(StatusCode::BAD_REQUEST, maas_api::shortened(&error.to_string()));
+        }
     };
     let entries = apply(&call, documents).await;
     let has_failed = entries.iter().any(|entry| entry.result.error.is_some());
@@ -70,7 +73,7 @@ async fn apply_aggregate(mut call: Call) -> Reply {
         Ok(aggregate) => aggregate,
         Err(AggregateFault::Unusable(error)) => return Err(error.into()),
         Err(AggregateFault::BadInput(error)) => {
-            return finish(Vec::new(), Some((FailureClass::BadInput, error.to_string())));
+            return finish(&call, Vec::new(), Some((FailureClass::BadInput, error.to_string())));
         }
     };
     if let Some(namespace) = &aggregate.namespace {
@@ -80,13 +83,13 @@ async fn apply_aggregate(mut call: Call) -> Reply {
     }
     let documents = match aggregate.documents(Variables::new(&registry, call.namespace()?)) {
         Ok(documents) => documents,
-        Err(error) => return finish(Vec::new(), Some((FailureClass::BadInput, error.to_string()))),
+        Err(error) => return finish(&call, Vec::new(), Some((FailureClass::BadInput, error.to_string()))),
     };
     if let Some(base) = &aggregate.base_namespace {
         match call.control.join_composite(&call.op, base).await {
             Ok(()) => {}
             Err(error @ Error::Refused(Refusal::Forbidden(_))) => return Err(error.into()),
-            Err(error) => return finish(Vec::new(), Some((FailureClass::BaseNamespace, error.to_string()))),
+            Err(error) => return finish(&call, Vec::new(), Some((FailureClass::BaseNamespace, error.to_string()))),
         }
     }
 
@@ -97,7 +100,7 @@ async fn apply_aggregate(mut call: Call) -> Reply {
     let failure =
         entries.iter().find_map(AggregateEntry::error).map(|error| (FailureClass::Document, error.to_owned()));
     let rollout_failure = roll_out(&call, &aggregate, versioned, &mut entries).await;
-    finish(entries, failure.or(rollout_failure))
+    finish(&call, entries, failure.or(rollout_failure))
 }
 
 /// The versioned vhosts and the empty services run as one unit, which the first failure stops.
@@ -150,6 +153,9 @@ async fn apply(call: &Call, documents: Vec<Document>) -> Vec<DocumentEntry> {
 }
 
 fn entry(call: &Call, document: Document, outcome: Result<Applied, Error>) -> DocumentEntry {
+    if let Err(Error::Refused(refusal)) = &outcome {
+        call.note_refusal(format_args!("{}: {refusal}", document.place));
+    }
     let result = DocumentResult::new(&document, outcome);
     if let Some(error) = &result.error {
         tracing::warn!(request_id = call.op.request_id, "{}", error.escape_debug());
@@ -157,7 +163,12 @@ fn entry(call: &Call, document: Document, outcome: Result<Applied, Error>) -> Do
     DocumentEntry { request: document.echo, result }
 }
 
-fn finish(entries: Vec<AggregateEntry>, failure: Option<(FailureClass, String)>) -> Reply {
+fn finish(call: &Call, entries: Vec<AggregateEntry>, failure: Option<(FailureClass, String)>) -> Reply {
+    // A document's failure has its event already.
+    if let Some((_, cause)) = failure.as_ref().filter(|(class, _)| !matches!(class, FailureClass::Document)) {
+        tracing::warn!(request_id = call.op.request_id, "{}", cause.escape_debug());
+        call.note_refusal(cause);
+    }
     let status = match &failure {
         None => StatusCode::OK,
         Some((class, _)) if class.is_bad_request() => StatusCode::BAD_REQUEST,

@@ -55,6 +55,7 @@ pub fn routes() -> Routes {
                 get_or_create_lazy,
                 "Get or create a topic by its lazy definition",
             )
+            .looks_up()
             .query(ON_TOPIC_EXISTS.0, ON_TOPIC_EXISTS.1)
             .takes::<ClassifierBody>()
             .gives::<TopicReply>(201, "Created or adopted.")

@@ -8,6 +8,7 @@ mod definitions;
 mod designators;
 mod instances;
 mod monitoring;
+mod operations;
 mod recovery;
 mod resources;
 mod service;
@@ -33,6 +34,7 @@ pub fn all() -> Vec<Route> {
         instances::routes::<KafkaInstance>(),
         instances::routes::<RabbitInstance>(),
         accounts::routes(),
+        operations::routes(),
         monitoring::routes(),
         service::routes(),
     ];

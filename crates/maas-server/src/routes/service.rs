@@ -3,7 +3,7 @@
 use axum::response::IntoResponse;
 use http::Method;
 use maas_api::platform::{ApiVersions, HealthPart, HealthReply};
-use maas_control::Verdict;
+use maas_control::{Error, Verdict};
 use maas_domain::instance::BrokerKind;
 
 use crate::http::{Access, Call, Reply, Route, Routes, describe, json};
@@ -14,6 +14,11 @@ pub fn routes() -> Routes {
         .at_root(
             Route::new(Method::GET, "/health", Access::OPEN, health, "The last checks of the database and the brokers")
                 .gives::<HealthReply>(200, "Also when something has a problem."),
+        )
+        .at_root(Route::new(Method::GET, "/live", Access::OPEN, live, "The liveness probe").gives_text("It answers."))
+        .at_root(
+            Route::new(Method::GET, "/ready", Access::OPEN, ready, "The readiness probe: 503 while it is stopping")
+                .gives_text("It answers look-ups, as it does without the database or a broker."),
         )
         .at_root(
             Route::new(Method::GET, "/api-version", Access::OPEN, versions, "The versions that clients negotiate with")
@@ -30,6 +35,18 @@ pub fn routes() -> Routes {
 
 async fn index(_: Call) -> Reply {
     Ok("Nothing to see here".into_response())
+}
+
+async fn live(_: Call) -> Reply {
+    Ok("live".into_response())
+}
+
+async fn ready(call: Call) -> Reply {
+    if call.app.leaving.is_cancelled() {
+        return Err(Error::Unavailable("the server is stopping".into()).into());
+    }
+    call.control.check_ready()?;
+    Ok("ready".into_response())
 }
 
 async fn health(call: Call) -> Reply {

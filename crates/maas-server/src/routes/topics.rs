@@ -23,6 +23,7 @@ pub fn routes() -> Routes {
     Routes::tagged("topics")
         .both(
             Route::new(Method::POST, "/kafka/topic", Access::AGENT, get_or_create, "Get, create or update a topic")
+                .looks_up()
                 .query(ON_TOPIC_EXISTS.0, ON_TOPIC_EXISTS.1)
                 .takes::<TopicBody>()
                 .gives::<TopicReply>(201, "Created or adopted.")
@@ -30,12 +31,14 @@ pub fn routes() -> Routes {
         )
         .both(
             Route::new(Method::POST, "/kafka/topic/get-by-classifier", Access::AGENT, find, "Look a topic up")
+                .only_reads()
                 .takes::<ClassifierBody>()
                 .gives::<TopicReply>(200, "Found.")
                 .gives_nothing(404, "Not registered."),
         )
         .both(
             Route::new(Method::POST, "/kafka/topic/search", Access::AGENT, search, "Find topics by criteria")
+                .only_reads()
                 .takes::<TopicCriteria>()
                 .gives_list::<TopicReply>(200, "Those within the caller's reach."),
         )
@@ -81,7 +84,7 @@ async fn search(call: Call) -> Reply {
 }
 
 async fn delete(call: Call) -> Reply {
-    let criteria: TopicCriteria = call.json()?;
+    let criteria: TopicCriteria = call.criteria()?;
     let keep_on_broker = criteria.leave_real_topic_intact;
     let deletion = call.control.delete_topics(&call.op, &criteria.into(), keep_on_broker).await?;
     let status = if deletion.failed.is_empty() { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };
@@ -100,7 +103,7 @@ async fn watch(call: Call) -> Reply {
         return Err(Refusal::Invalid(format!("one watch may name {MAX_WATCHED} topics at most")).into());
     }
     let watched = watched.into_iter().map(ClassifierBody::parse).collect::<Result<Vec<_>, _>>()?;
-    let found = call.control.watch_topics(call.op, &watched, patience.min(LONGEST_WATCH)).await?;
+    let found = call.control.watch_topics(call.op, &watched, call.body.len(), patience.min(LONGEST_WATCH)).await?;
 
     // Clients pair a topic with their callback by the whole classifier that they sent, extra keys included.
     let sent = sent.to_json();

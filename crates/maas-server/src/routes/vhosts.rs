@@ -20,6 +20,7 @@ pub fn routes() -> Routes {
                 get_or_create,
                 "Get or create a vhost with its user",
             )
+            .looks_up()
             .query(EXTENDED.0, EXTENDED.1)
             .takes::<VhostBody>()
             .gives::<Connection>(201, "Created or moved.")
@@ -33,6 +34,7 @@ pub fn routes() -> Routes {
                 find,
                 "Look a vhost up, with its contents",
             )
+            .only_reads()
             .query(EXTENDED.0, EXTENDED.1)
             .takes::<ClassifierBody>()
             .gives::<VhostReply>(200, "Found."),
@@ -49,6 +51,7 @@ pub fn routes() -> Routes {
             .gives_nothing(204, "All that matched are gone."),
         )
         .v2(Route::new(Method::POST, "/rabbit/vhost/search", Access::AGENT, search, "Find vhosts")
+            .only_reads()
             .takes::<VhostForm>()
             .gives_list::<Registration>(200, "Those within the caller's reach, with their passwords."))
         .v2(Route::new(
@@ -77,7 +80,7 @@ async fn find(call: Call) -> Reply {
 }
 
 async fn delete(call: Call) -> Reply {
-    call.control.delete_vhosts(&call.op, &call.json::<VhostForm>()?.into()).await?;
+    call.control.delete_vhosts(&call.op, &call.criteria::<VhostForm>()?.into()).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
@@ -87,6 +90,6 @@ async fn search(call: Call) -> Reply {
 }
 
 async fn rotate(call: Call) -> Reply {
-    let vhosts = call.control.rotate_vhost_passwords(&call.op, &call.json::<VhostForm>()?.into()).await?;
+    let vhosts = call.control.rotate_vhost_passwords(&call.op, &call.criteria::<VhostForm>()?.into()).await?;
     json(vhosts.iter().map(Registration::without_password).collect::<Vec<_>>())
 }

@@ -82,7 +82,7 @@ pub fn lease_on(namespaces: &[&str]) -> Lease {
 /// With an event for each record.
 pub async fn commit_under(store: &Store, lease: &Lease, changes: &[Change]) -> Result<(), StoreError> {
     let events = changes.iter().filter_map(|change| match change {
-        Change::Put(record) => Some(Event { action: Action::Update, subject: record.clone() }),
+        Change::Put(record) => Some(Event { action: Action::Update, subject: record.clone(), fields: Vec::new() }),
         Change::Remove(_) => None,
     });
     let commit = Commit { changes: changes.to_vec(), events: events.collect() };

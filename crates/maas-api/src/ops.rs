@@ -1,0 +1,162 @@
+//! The routes under `/api/ops/v1`. Unlike the compatible ones, they refuse unknown keys.
+
+use chrono::{DateTime, Utc};
+use maas_domain::drift::{Finding, Outcome};
+use maas_domain::outcome::{Page, PastEvent};
+use maas_domain::{Field, Refusal, check_length};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::read::suggestion;
+
+const DEFAULT_LIMIT: u32 = 100;
+const MAX_LIMIT: u32 = 1000;
+
+/// The parameters of a list.
+pub struct ListQuery(Vec<(String, String)>);
+
+impl ListQuery {
+    /// `filters` are the keys that the route takes besides `limit` and `after`.
+    pub fn new(pairs: Vec<(String, String)>, filters: &[&str]) -> Result<Self, Refusal> {
+        let known = [filters, &["limit", "after"]].concat();
+        for (place, (key, value)) in pairs.iter().enumerate() {
+            check_length("a parameter's name", key)?;
+            check_length(key, value)?;
+            if !known.contains(&key.as_str()) {
+                return Err(Refusal::Invalid(format!("unknown parameter `{key}`; {}", suggestion(key, &known))));
+            }
+            if value.contains('\0') || pairs[..place].iter().any(|(earlier, _)| earlier == key) {
+                return Err(Refusal::Invalid(format!("give `{key}` once, as text without NUL")));
+            }
+        }
+        Ok(Self(pairs))
+    }
+
+    /// Empty counts as missing.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(each, value)| each == key && !value.is_empty()).map(|(_, value)| value.as_str())
+    }
+
+    pub fn limit(&self) -> Result<u32, Refusal> {
+        let Some(text) = self.get("limit") else { return Ok(DEFAULT_LIMIT) };
+        let limit = text.parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        limit.ok_or_else(|| Refusal::Invalid(format!("limit is '{text}'; use 1 to {MAX_LIMIT}")))
+    }
+
+    pub fn after<T: std::str::FromStr>(&self) -> Result<Option<T>, Refusal> {
+        let invalid = |_| Refusal::Invalid("`after` must be the `next` of the page before".into());
+        self.get("after").map(|cursor| cursor.parse().map_err(invalid)).transpose()
+    }
+}
+
+/// A missing side is null, and a secret is `***`.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct FieldChange {
+    field: String,
+    from: Option<String>,
+    to: Option<String>,
+}
+
+fn changes(fields: Vec<Field>) -> Vec<FieldChange> {
+    fields.into_iter().map(|Field { field, from, to }| FieldChange { field, from, to }).collect()
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct ScanBody {
+    /// By default, all that the caller may see.
+    pub namespace: Option<String>,
+    /// By default, all.
+    pub instance: Option<String>,
+    /// Repairs whatever `DRIFT_MODE` is, and also after an instance's address was changed. A pause still holds.
+    pub repair: bool,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ScanReply {
+    items: Vec<ScanItem>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct ScanItem {
+    /// `topic`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.
+    kind: &'static str,
+    name: String,
+    instance: String,
+    namespace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    vhost: Option<String>,
+    /// As it was found: `lost`, `drifted` or `unknown`.
+    status: &'static str,
+    /// From what the broker had to what is registered.
+    fields: Vec<FieldChange>,
+    repaired: bool,
+    /// Why it was not repaired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl From<Vec<Finding>> for ScanReply {
+    fn from(findings: Vec<Finding>) -> Self {
+        let items = findings.into_iter().map(|Finding { instance, namespace, vhost, difference, outcome }| ScanItem {
+            kind: difference.kind,
+            name: difference.name,
+            instance,
+            namespace,
+            vhost,
+            status: difference.mark.name(),
+            fields: changes(difference.fields),
+            repaired: outcome == Outcome::Repaired,
+            reason: if let Outcome::Left(reason) = outcome { Some(reason) } else { None },
+        });
+        Self { items: items.collect() }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct EventPage {
+    items: Vec<EventItem>,
+    /// The `after` of the next page, or null at the end.
+    next: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct EventItem {
+    id: i64,
+    #[schema(value_type = String, format = DateTime)]
+    time: DateTime<Utc>,
+    /// `(maas)` is the server itself, and `(token)` a microservice with a token.
+    account: String,
+    microservice: String,
+    request_id: String,
+    /// `create`, `update`, `delete`, `repair`, `withdraw` (the broker refused the change before it) or `refuse`.
+    action: String,
+    kind: String,
+    namespace: Option<String>,
+    /// Its name, on the broker if it has one there. For `refuse`, the method and the route.
+    entity: String,
+    fields: Vec<FieldChange>,
+    /// Only for `refuse`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl From<Page<PastEvent>> for EventPage {
+    fn from(Page { items, next }: Page<PastEvent>) -> Self {
+        let items = items.into_iter().map(|event| EventItem {
+            id: event.id,
+            time: event.at,
+            account: event.account,
+            microservice: event.microservice,
+            request_id: event.request_id,
+            action: event.action,
+            kind: event.kind,
+            namespace: event.namespace,
+            entity: event.name,
+            fields: changes(event.fields),
+            reason: event.reason,
+        });
+        Self { items: items.collect(), next }
+    }
+}

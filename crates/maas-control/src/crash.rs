@@ -1,0 +1,91 @@
+//! The windows in which a crash leaves the database and a broker apart, each with a name. A debug build can be told
+//! to die in one, and the tests do that for all. In a release build they cost nothing.
+
+use std::sync::OnceLock;
+
+macro_rules! windows {
+    ($($(#[$doc:meta])* $window:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Window {
+            $($(#[$doc])* $window,)*
+        }
+
+        impl Window {
+            pub const BY_NAME: &[(&str, Self)] = &[$(($name, Self::$window),)*];
+        }
+    };
+}
+
+windows! {
+    /// Kafka has not heard of the intent.
+    TopicIntended = "topic-intended",
+    /// Kafka has taken one step, and there may be more.
+    TopicStepTaken = "topic-step-taken",
+    /// Kafka is done, and the intent is still stored.
+    TopicConverged = "topic-converged",
+    /// The tenants of these topics are not stored.
+    TenantTopicsMade = "tenant-topics-made",
+    /// Their definition is still stored.
+    TenantTopicsDeleted = "tenant-topics-deleted",
+    /// RabbitMQ has not heard of the intent.
+    VhostIntended = "vhost-intended",
+    /// The vhost is still there.
+    VhostUserDeleted = "vhost-user-deleted",
+    /// RabbitMQ is done, and the intent is still stored.
+    VhostConverged = "vhost-converged",
+    /// One command of a document has run, and is still stored.
+    CommandRun = "command-run",
+    /// The deletions of a document are no longer stored, and the rest is.
+    CursorSaved = "cursor-saved",
+    /// An exchange or queue that is made anew does not exist.
+    EntityDeleted = "entity-deleted",
+    /// The queue that tries out a migration's new settings exists.
+    MigrationChecked = "migration-checked",
+    /// Both the old queue and the holding queue are bound.
+    MigrationHolding = "migration-holding",
+    /// Only the holding queue is bound, and the old one has the messages.
+    MigrationRerouted = "migration-rerouted",
+    /// Only the holding queue exists.
+    MigrationEvacuated = "migration-evacuated",
+    /// The new queue is empty and unbound.
+    MigrationRedeclared = "migration-redeclared",
+    /// Both the new queue and the holding queue are bound.
+    MigrationRebound = "migration-rebound",
+    /// The new queue has the messages, and the holding queue is still there.
+    MigrationReturned = "migration-returned",
+    /// What a plan will build is stored, and not built.
+    PlanClaimed = "plan-claimed",
+    /// One stage of a plan is carried out, and there may be more.
+    StageTaken = "stage-taken",
+    /// A rollout or status change is stored, and nothing of it is built.
+    ReleaseIntended = "release-intended",
+    /// Its new state is built beside the old one.
+    ReleaseBuilt = "release-built",
+    /// It holds, and the old state is not taken down.
+    ReleaseConcluded = "release-concluded",
+    /// The same three, of a domain's warmup, promote, rollback or commit.
+    SwitchIntended = "switch-intended",
+    SwitchBuilt = "switch-built",
+    SwitchConcluded = "switch-concluded",
+    /// A namespace that is being deleted still has its vhosts.
+    NamespaceTopicsDeleted = "namespace-topics-deleted",
+    /// It still has its definitions and tenants.
+    NamespaceVhostsDeleted = "namespace-vhosts-deleted",
+    /// A vhost's repair has its event, and has not begun.
+    RepairAnnounced = "repair-announced",
+}
+
+static FATAL: OnceLock<Window> = OnceLock::new();
+
+impl Window {
+    pub fn make_fatal(self) {
+        FATAL.get_or_init(|| self);
+    }
+
+    pub(crate) fn pass(self) {
+        if cfg!(debug_assertions) && FATAL.get() == Some(&self) {
+            tracing::error!("dying in the window {self:?}, as CRASH_WINDOW says");
+            std::process::abort();
+        }
+    }
+}

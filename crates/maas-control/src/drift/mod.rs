@@ -1,0 +1,141 @@
+//! Drift scans: comparing the registry with each broker, marking what differs, and putting back what is ours.
+//!
+//! A scan looks without a lease, and takes one only where it has something to write. It never deletes.
+
+mod metrics;
+mod schedule;
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use maas_domain::access::Scope;
+use maas_domain::drift::{Finding, Flag, Mandate};
+use maas_domain::instance::BrokerKind;
+use maas_domain::{Change, Key, Refusal, Registry};
+use maas_store::LeaseScope;
+
+pub(crate) use self::metrics::Metrics;
+pub(crate) use self::schedule::start;
+use crate::{Control, Error, Mode, Op, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct ScanRequest {
+    pub namespace: Option<String>,
+    pub instance: Option<String>,
+    pub repair: bool,
+}
+
+/// One scan of one instance.
+pub(crate) struct Scan<'a> {
+    pub control: &'a Control,
+    pub op: &'a Op,
+    pub broker: BrokerKind,
+    pub instance: &'a str,
+    pub scope: &'a Scope,
+    pub mandate: Mandate,
+}
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub findings: Vec<Finding>,
+    /// Why the scan ended early. What it did not reach is among the findings, as unknown.
+    pub outage: Option<Error>,
+}
+
+impl Control {
+    pub async fn scan(&self, op: &Op, request: &ScanRequest) -> Result<Vec<Finding>> {
+        let scope = op.caller.operating_scope(&op.registry, request.namespace.as_deref())?;
+        let mandate =
+            if request.repair { self.check_writable().map(|()| Mandate::RepairAsAsked)? } else { Mandate::Report };
+        let mut instances: Vec<_> = op.registry.instances().collect();
+        if let Some(wanted) = &request.instance {
+            instances.retain(|(_, id)| id == wanted);
+            if instances.is_empty() {
+                return Err(Refusal::NotFound(format!("there is no Kafka or RabbitMQ instance '{wanted}'")).into());
+            }
+        }
+        if scope != Scope::Everywhere {
+            let topics =
+                op.registry.topics(&scope).into_iter().map(|topic| (BrokerKind::Kafka, topic.instance.as_str()));
+            let homes = op.registry.vhosts(&scope).into_iter().flat_map(|vhost| vhost.homes());
+            let in_use: BTreeSet<_> =
+                topics.chain(homes.map(|home| (BrokerKind::Rabbit, home.instance.as_str()))).collect();
+            instances.retain(|instance| in_use.contains(instance));
+        }
+        let scope = &scope;
+        let scans = instances.into_iter().map(|(broker, instance)| async move {
+            Scan { control: self, op, broker, instance, scope, mandate }.run().await
+        });
+        let surveys = join_all(scans).await.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(surveys.into_iter().flat_map(|survey| survey.findings).collect())
+    }
+
+    /// Recovery calls and documents still put things back: somebody asked for those.
+    pub async fn set_paused(&self, op: &Op, namespace: &str, is_paused: bool) -> Result<()> {
+        op.caller.operating_scope(&op.registry, Some(namespace))?;
+        self.edit(op, LeaseScope::Flags, |_, edit| {
+            edit.change(flag_change(Flag::Paused(namespace.to_owned()), is_paused));
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl Scan<'_> {
+    async fn run(&self) -> Result<Survey> {
+        // Outside active mode nothing is written, not even a lease.
+        if !self.may_write() {
+            return self.survey().await;
+        }
+        let session = self.control.begin(self.op, &[LeaseScope::Scan(self.broker, self.instance.to_owned())]).await?;
+        session
+            .run(async {
+                let survey = self.survey().await?;
+                if *self.scope == Scope::Everywhere {
+                    self.update_flags(&session.registry, &survey).await?;
+                }
+                Ok(survey)
+            })
+            .await
+    }
+
+    async fn survey(&self) -> Result<Survey> {
+        match self.broker {
+            BrokerKind::Kafka => self.survey_topics().await,
+            BrokerKind::Rabbit => self.survey_vhosts().await,
+        }
+    }
+
+    /// An address is taken for right once the broker there lacks nothing, or a manager has had it repaired.
+    async fn update_flags(&self, at_start: &Registry, survey: &Survey) -> Result<()> {
+        let (broker, id) = (self.broker, self.instance.to_owned());
+        let (moved, unreadable) = (Flag::Moved(broker, id.clone()), Flag::Unreadable(broker, id.clone()));
+        let is_whole = survey.findings.iter().all(|finding| !finding.difference.is_repairable && finding.is_known());
+        let is_vouched_for = survey.outage.is_none() && (is_whole || self.mandate == Mandate::RepairAsAsked);
+        let lifts_hold = is_vouched_for && moved.clone().is_set(at_start);
+        if !lifts_hold && unreadable.clone().is_set(at_start) == survey.outage.is_some() {
+            return Ok(());
+        }
+        let key = Key::Instance(broker, id);
+        self.control
+            .edit(self.op, LeaseScope::Instances(broker), |registry, edit| {
+                // Otherwise the scan was of another address.
+                if registry.get(&key).is_some() && registry.get(&key) == at_start.get(&key) {
+                    edit.write(flag_change(unreadable, survey.outage.is_some()));
+                    if lifts_hold {
+                        edit.change(flag_change(moved, false));
+                    }
+                }
+                Ok(())
+            })
+            .await
+    }
+
+    pub(crate) fn may_write(&self) -> bool {
+        self.control.settings.mode == Mode::Active
+    }
+}
+
+fn flag_change(flag: Flag, is_set: bool) -> Change {
+    if is_set { flag.into() } else { Change::Remove(Key::Flag(flag)) }
+}

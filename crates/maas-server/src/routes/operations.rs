@@ -1,0 +1,69 @@
+//! Drift and events.
+
+use axum::response::IntoResponse;
+use http::{Method, StatusCode};
+use maas_api::ops::{EventPage, ListQuery, ScanBody, ScanReply};
+use maas_api::read::{self, UnknownKeys};
+use maas_control::{EventFilter, ScanRequest};
+
+use crate::http::{Access, Call, Reply, Route, Routes, json};
+
+pub fn routes() -> Routes {
+    const PAUSE: &str = "/namespaces/{namespace}/pause";
+    let access = Access::AGENT_OR_MANAGER;
+    Routes::tagged("operations")
+        .ops(
+            Route::new(Method::POST, "/drift/scan", access, scan, "Compare the registry with the brokers now")
+                .takes::<ScanBody>()
+                .gives::<ScanReply>(200, "What differs, also where a broker did not answer."),
+        )
+        .ops(
+            Route::new(
+                Method::PUT,
+                PAUSE,
+                access,
+                |call| set_paused(call, true),
+                "Stop scans from repairing a namespace",
+            )
+            .gives_nothing(204, "Scans only mark what differs there."),
+        )
+        .ops(
+            Route::new(
+                Method::DELETE,
+                PAUSE,
+                access,
+                |call| set_paused(call, false),
+                "Let scans repair a namespace again",
+            )
+            .gives_nothing(204, "The next scan repairs it."),
+        )
+        .ops(
+            Route::new(Method::GET, "/events", access, events, "List changes, repairs and refused writes")
+                .query("namespace", "Only this one's.")
+                .query("entity", "Only those of this name, such as a topic's on the broker.")
+                .query("limit", "From 1 to 1,000; 100 by default.")
+                .query("after", "The `next` of the page before.")
+                .gives::<EventPage>(200, "Newest first."),
+        )
+}
+
+async fn scan(call: Call) -> Reply {
+    let ScanBody { namespace, instance, repair } = match call.body.trim_ascii() {
+        [] => ScanBody::default(),
+        body => read::json_tree(body)?.decode(UnknownKeys::Refuse)?,
+    };
+    let [namespace, instance] = [namespace, instance].map(|name| name.filter(|name| !name.is_empty()));
+    json(ScanReply::from(call.control.scan(&call.op, &ScanRequest { namespace, instance, repair }).await?))
+}
+
+async fn set_paused(call: Call, is_paused: bool) -> Reply {
+    call.control.set_paused(&call.op, &call.parameter, is_paused).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn events(call: Call) -> Reply {
+    let query = ListQuery::new(call.query_pairs().into_owned().collect(), &["namespace", "entity"])?;
+    let [namespace, entity] = ["namespace", "entity"].map(|key| query.get(key).map(str::to_owned));
+    let filter = EventFilter { namespace, entity, after: query.after()?, limit: query.limit()? };
+    json(EventPage::from(call.control.events(&call.op, &filter).await?))
+}

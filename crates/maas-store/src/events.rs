@@ -1,0 +1,137 @@
+//! Events: who changed what, and who was refused.
+
+use chrono::{DateTime, Utc};
+use maas_domain::access::Scope;
+use maas_domain::outcome::PastEvent;
+use maas_domain::{Field, MAX_FIELD_BYTES, Record};
+
+use crate::{Store, StoreError};
+
+/// Of one event. A last field says how many more there were.
+const MAX_FIELDS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Update,
+    Delete,
+    Repair,
+    /// An intent was dropped because the broker refused it.
+    Withdraw,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Repair => "repair",
+            Self::Withdraw => "withdraw",
+        }
+    }
+}
+
+/// Committed with its change.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub action: Action,
+    pub subject: Record,
+    pub fields: Vec<Field>,
+}
+
+impl Event {
+    pub(crate) fn fields_as_json(&self) -> Result<String, StoreError> {
+        let (kept, rest) = self.fields.split_at(self.fields.len().min(MAX_FIELDS));
+        let more = (!rest.is_empty()).then(|| Field::new("(more fields)", None::<usize>, Some(rest.len())));
+        Ok(serde_json::to_string(&kept.iter().chain(&more).collect::<Vec<_>>())?)
+    }
+}
+
+/// A write that was turned down, and so has no commit.
+#[derive(Clone, Debug)]
+pub struct RefusedWrite {
+    pub at: DateTime<Utc>,
+    pub account: String,
+    pub microservice: String,
+    pub request_id: String,
+    pub namespace: Option<String>,
+    /// Method and route.
+    pub request: String,
+    pub reason: String,
+}
+
+pub struct EventQuery<'a> {
+    /// Events that belong to no namespace are only in [`Scope::Everywhere`].
+    pub scope: Scope,
+    pub entity: Option<&'a str>,
+    pub older_than: Option<i64>,
+    pub limit: u32,
+}
+
+/// Names are indexed, and an index entry has a limit.
+pub(crate) fn indexable(name: &str) -> &str {
+    &name[..name.floor_char_boundary(MAX_FIELD_BYTES)]
+}
+
+impl Store {
+    pub async fn add_refusals(&self, refusals: &[RefusedWrite]) -> Result<(), StoreError> {
+        // PostgreSQL's text cannot hold NUL, which a reason may quote.
+        let column = |field: fn(&RefusedWrite) -> &str| -> Vec<_> {
+            refusals.iter().map(|each| indexable(field(each)).replace('\0', "")).collect()
+        };
+        let mut db = self.db().await?;
+        let add = sqlx::query!(
+            "INSERT INTO events (action, kind, at, account, microservice, request_id, namespace, name, reason)
+             SELECT 'refuse', 'request', at, account, microservice, request_id, nullif(namespace, ''), name, reason
+             FROM unnest($1::timestamptz[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])
+                 AS each (at, account, microservice, request_id, namespace, name, reason)",
+            &refusals.iter().map(|each| each.at).collect::<Vec<_>>(),
+            &column(|each| &each.account),
+            &column(|each| &each.microservice),
+            &column(|each| &each.request_id),
+            &column(|each| each.namespace.as_deref().unwrap_or_default()),
+            &column(|each| &each.request),
+            &column(|each| &each.reason),
+        )
+        .execute(&mut *db.connection);
+        db.timer.run(add).await.map(drop)
+    }
+
+    /// Newest first.
+    pub async fn events(&self, query: &EventQuery<'_>) -> Result<Vec<PastEvent>, StoreError> {
+        let namespaces = match &query.scope {
+            Scope::Everywhere => None,
+            Scope::Only(namespaces) => Some(namespaces.iter().cloned().collect::<Vec<_>>()),
+        };
+        let mut db = self.db().await?;
+        let rows = sqlx::query!(
+            r#"SELECT id, at, account, microservice, request_id, action, kind, namespace, name, reason,
+                      fields::text AS "fields!"
+               FROM events
+               WHERE id < $1 AND ($2::text[] IS NULL OR namespace = ANY ($2)) AND ($3::text IS NULL OR name = $3)
+               ORDER BY id DESC LIMIT $4"#,
+            query.older_than.unwrap_or(i64::MAX),
+            namespaces.as_deref(),
+            query.entity,
+            i64::from(query.limit),
+        )
+        .fetch_all(&mut *db.connection);
+        let events = db.timer.run(rows).await?.into_iter().map(|row| {
+            Ok(PastEvent {
+                id: row.id,
+                at: row.at,
+                account: row.account,
+                microservice: row.microservice,
+                request_id: row.request_id,
+                action: row.action,
+                kind: row.kind,
+                namespace: row.namespace,
+                name: row.name,
+                fields: serde_json::from_str(&row.fields)?,
+                reason: row.reason,
+            })
+        });
+        events.collect()
+    }
+}

@@ -1,0 +1,79 @@
+//! What the readers of config documents and of the settings file both add to `serde_yaml`.
+//!
+//! Internal: this crate offers no stable API.
+
+use std::collections::HashSet;
+
+use libyaml_safer::{Scanner, TokenData};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: anchor `{name}` is defined twice in one document; rename one")]
+pub struct RepeatedAnchor {
+    name: String,
+    line: u64,
+}
+
+/// Once an anchor is defined again, `serde_yaml` can take a later one's value for its aliases. For text that parses.
+pub fn check_anchors(text: &str) -> Result<(), RepeatedAnchor> {
+    if text.matches('&').nth(1).is_none() {
+        return Ok(());
+    }
+    let (mut scanner, mut defined) = (Scanner::new(), HashSet::new());
+    // The scanner does not cope with every text that ends in the middle of a line.
+    let text = format!("{text}\n");
+    scanner.set_input(text.as_bytes());
+    for token in scanner.map_while(Result::ok) {
+        match token.data {
+            TokenData::DocumentStart | TokenData::DocumentEnd => defined.clear(),
+            TokenData::Anchor { value } if !defined.insert(value.clone()) => {
+                return Err(RepeatedAnchor { name: value, line: token.start_mark.line + 1 });
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The parser's message, with the likely cause where that is hard to see.
+pub fn explain(text: &str, error: &serde_yaml::Error) -> String {
+    let line = error.location().and_then(|location| text.lines().nth(location.line().checked_sub(1)?));
+    if line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        format!("{error}; indent with spaces, not tabs")
+    } else if text.trim_start().starts_with("```") {
+        format!("{error}; remove the lines of ``` around it")
+    } else if text.trim_start().starts_with("//") {
+        format!("{error}; a comment begins with # in YAML, and JSON has none")
+    } else if let Some(index) = text.lines().position(|line| line.contains('\u{a0}')) {
+        format!("{error}; line {} holds a no-break space, which is no space in YAML", index + 1)
+    } else {
+        error.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_real_anchor_of_the_same_document_is_a_repeat() {
+        let harmless = ["a: &x 1\n---\nb: &x 2", "a: &x 1\nb: '&x'\n# c: &x 3", "a: |\n  k: &x 1\nb: |\n  k: &x 2"];
+        for text in harmless {
+            assert_eq!(check_anchors(text), Ok(()), "{text}");
+        }
+        assert_eq!(check_anchors("a: &x 1\nb: [&x 2]"), Err(RepeatedAnchor { name: "x".into(), line: 2 }));
+    }
+
+    #[test]
+    fn causes_that_are_hard_to_see_are_named() {
+        let cases = [
+            ("a:\n\tb: 1", "not tabs"),
+            ("```yaml\na: 1\n```", "remove the lines"),
+            ("// note\n{\n  \"a\": 1\n}", "JSON has none"),
+            ("a:\n  b:\u{a0}1\n  c: 2", "line 2 holds a no-break space"),
+        ];
+        for (text, cause) in cases {
+            let error = serde_yaml::from_str::<serde_yaml::Value>(text).unwrap_err();
+            assert!(explain(text, &error).contains(cause), "{text}");
+        }
+    }
+}
