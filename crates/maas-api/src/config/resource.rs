@@ -171,7 +171,7 @@ impl ResourcePragma {
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-enum Progress {
+enum OperationState {
     NotStarted,
     InProgress,
     Completed,
@@ -182,7 +182,7 @@ enum Progress {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceReply {
-    status: Progress,
+    status: OperationState,
     /// Of a resource that was parked.
     #[serde(skip_serializing_if = "Option::is_none")]
     tracking_id: Option<i64>,
@@ -193,7 +193,7 @@ pub struct ResourceReply {
 struct Condition {
     #[serde(rename = "type")]
     step: &'static str,
-    state: Progress,
+    state: OperationState,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -203,21 +203,24 @@ struct Condition {
 impl ResourceReply {
     /// `None` is a resource that was applied at once.
     pub fn new(parked: Option<&Parked>) -> Self {
-        let done = |step| Condition { step, state: Progress::Completed, reason: None, message: None };
+        let done = |step| Condition { step, state: OperationState::Completed, reason: None, message: None };
         let (mut resolved, mut created) = (done("DependenciesResolved"), done("Created"));
         match parked.map(|parked| (&parked.state, parked.request.template.as_deref().unwrap_or_default())) {
             None | Some((ParkedState::Completed, _)) => {}
             Some((ParkedState::Failed(cause), _)) => {
-                resolved.state = Progress::Failed;
+                resolved.state = OperationState::Failed;
                 (created.state, created.reason, created.message) =
-                    (Progress::Failed, Some("refused"), Some(cause.clone()));
+                    (OperationState::Failed, Some("refused"), Some(cause.clone()));
             }
             Some((state, template)) => {
-                resolved.state =
-                    if *state == ParkedState::Waiting { Progress::InProgress } else { Progress::Terminated };
+                resolved.state = if *state == ParkedState::Waiting {
+                    OperationState::InProgress
+                } else {
+                    OperationState::Terminated
+                };
                 resolved.reason = Some("missing topic template");
                 resolved.message = Some(format!("the namespace has no topic template '{template}' yet"));
-                (created.state, created.reason) = (Progress::NotStarted, Some("waiting for dependency"));
+                (created.state, created.reason) = (OperationState::NotStarted, Some("waiting for dependency"));
             }
         }
         let tracking_id = parked.map(|parked| parked.tracking_id);

@@ -32,6 +32,9 @@ pub(crate) fn check_batch_size(topics: usize) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// With whether its caller is told that the topic is new.
+type Decided = Result<(Work, bool)>;
+
 #[derive(Clone, Debug)]
 pub(crate) enum Wish {
     Request(TopicRequest),
@@ -151,14 +154,14 @@ impl Session<'_> {
         Ok(results.collect())
     }
 
-    /// Changes nothing. With each piece of work comes whether its caller is told that the topic is new.
+    /// Changes nothing.
     #[tracing::instrument(target = "trace", name = "decide with Kafka", skip_all)]
     async fn decide(
         &self,
         batch: &Batch,
         blocked: &[Option<Error>],
         registry: &Registry,
-    ) -> Result<(Vec<Result<(Work, bool)>>, Edit)> {
+    ) -> Result<(Vec<Decided>, Edit)> {
         let mut edit = Edit::new(registry);
         batch.along.iter().for_each(|change| edit.change(change.clone()));
         let (mut folded, created) = (edit.registry.clone(), self.provenance());

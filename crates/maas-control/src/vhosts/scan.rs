@@ -1,8 +1,9 @@
 //! The drift scan of one RabbitMQ instance.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use maas_domain::bluegreen::blueprint;
 use maas_domain::drift::{Difference, Finding, Mark, Outcome};
 use maas_domain::rabbit::{Home, Inspection, Topology, Vhost, inspect};
@@ -18,6 +19,31 @@ use crate::session::{Edit, Session};
 use crate::{Error, Result};
 
 const VHOSTS_AT_ONCE: usize = 4;
+/// A vhost looks lost while it is still being deleted, and the broker would remove the files of one made meanwhile.
+const DELETION_GRACE: Duration = Duration::from_secs(3);
+
+/// A difference, with why it stays unless it is to be repaired.
+type Judged = (Difference, Option<Outcome>);
+
+struct Surveyed {
+    classifier: Classifier,
+    home: Home,
+    outcomes: Vec<Judged>,
+    /// There is something to repair, or another mark to store.
+    needs_lease: bool,
+}
+
+impl Surveyed {
+    fn findings(self) -> impl Iterator<Item = Finding> {
+        self.outcomes.into_iter().map(move |(difference, outcome)| Finding {
+            instance: self.home.instance.clone(),
+            namespace: self.classifier.namespace().to_owned(),
+            vhost: Some(self.home.name.clone()),
+            difference,
+            outcome: outcome.unwrap_or_else(|| Outcome::Left("the broker stopped answering".into())),
+        })
+    }
+}
 
 impl Scan<'_> {
     pub(crate) async fn survey_vhosts(&self) -> Result<Survey> {
@@ -25,31 +51,40 @@ impl Scan<'_> {
         let classifiers: Vec<_> =
             registry.vhosts(self.scope).into_iter().map(|vhost| vhost.classifier.clone()).collect();
         drop(registry);
-        let outage = OnceLock::new();
-        let each = stream::iter(classifiers).map(|classifier| self.survey_vhost(classifier, &outage));
-        let findings = each.buffered(VHOSTS_AT_ONCE).try_concat().await?;
-        Ok(Survey { findings, outage: outage.into_inner() })
+        let outage = &OnceLock::new();
+        let looks = stream::iter(classifiers).map(|classifier| self.survey_vhost(classifier, outage));
+        let mut surveyed: Vec<_> = looks.buffered(VHOSTS_AT_ONCE).try_filter_map(future::ok).try_collect().await?;
+        let is_shut_out =
+            |(difference, outcome): &Judged| outcome.is_none() && ["vhost", "permission"].contains(&difference.kind);
+        if surveyed.iter().flat_map(|each| &each.outcomes).any(is_shut_out) {
+            tokio::time::sleep(DELETION_GRACE).await;
+        }
+        let due = surveyed.iter_mut().filter(|each| each.needs_lease && self.may_write()).map(Ok).collect::<Vec<_>>();
+        let mending =
+            stream::iter(due).try_for_each_concurrent(VHOSTS_AT_ONCE, |each| self.mend_surveyed(each, outage));
+        mending.boxed().await?;
+        Ok(Survey {
+            findings: surveyed.into_iter().flat_map(Surveyed::findings).collect(),
+            outage: outage.get().cloned(),
+        })
     }
 
-    async fn survey_vhost(&self, classifier: Classifier, outage: &OnceLock<Error>) -> Result<Vec<Finding>> {
+    async fn survey_vhost(&self, classifier: Classifier, outage: &OnceLock<Error>) -> Result<Option<Surveyed>> {
         let registry = self.control.live.snapshot();
-        let Some((vhost, home)) = self.at_rest(&registry, &classifier) else { return Ok(Vec::new()) };
-        let mut outcomes = self.judge(&registry, vhost, home, outage).await?;
-        let is_to_repair = outcomes.iter().any(|(_, outcome)| outcome.is_none());
-        let is_marked_otherwise = vhost.mark != worst(outcomes.iter().map(|(difference, _)| difference));
-        if self.may_write() && outage.get().is_none() && (is_to_repair || is_marked_otherwise || vhost.is_under_repair)
-        {
-            let session = self.control.begin_on_vhost(self.op, &classifier).await?;
-            outcomes = session.run(self.mend(&session, &classifier, outage)).await?;
+        let Some((vhost, home)) = self.at_rest(&registry, &classifier) else { return Ok(None) };
+        let outcomes = self.judge(&registry, vhost, home, outage).await?;
+        let needs_lease = outcomes.iter().any(|(_, outcome)| outcome.is_none())
+            || vhost.mark != worst(outcomes.iter().map(|(difference, _)| difference))
+            || vhost.is_under_repair;
+        Ok(Some(Surveyed { classifier, home: home.clone(), outcomes, needs_lease }))
+    }
+
+    async fn mend_surveyed(&self, surveyed: &mut Surveyed, outage: &OnceLock<Error>) -> Result<()> {
+        if outage.get().is_none() {
+            let session = self.control.begin_on_vhost(self.op, &surveyed.classifier).await?;
+            surveyed.outcomes = session.run(self.mend(&session, &surveyed.classifier, outage)).await?;
         }
-        let findings = outcomes.into_iter().map(|(difference, outcome)| Finding {
-            instance: home.instance.clone(),
-            namespace: classifier.namespace().to_owned(),
-            vhost: Some(home.name.clone()),
-            difference,
-            outcome: outcome.unwrap_or_else(|| Outcome::Left("the broker stopped answering".into())),
-        });
-        Ok(findings.collect())
+        Ok(())
     }
 
     /// One that a change is working on, or has yet to finish, is left to that.
@@ -60,14 +95,13 @@ impl Scan<'_> {
         Some((vhost, vhost.served().filter(|home| home.instance == self.instance && !is_switching)?))
     }
 
-    /// Each difference, with why it stays unless it is to be repaired.
     async fn judge(
         &self,
         registry: &Registry,
         vhost: &Vhost,
         home: &Home,
         outage: &OnceLock<Error>,
-    ) -> Result<Vec<(Difference, Option<Outcome>)>> {
+    ) -> Result<Vec<Judged>> {
         let unknown =
             |cause: &Error| vec![(Difference::unknown("vhost", &home.name), Some(Outcome::Left(cause.to_string())))];
         if let Some(cause) = outage.get() {
@@ -112,7 +146,7 @@ impl Scan<'_> {
         session: &Session<'_>,
         classifier: &Classifier,
         outage: &OnceLock<Error>,
-    ) -> Result<Vec<(Difference, Option<Outcome>)>> {
+    ) -> Result<Vec<Judged>> {
         let registry = &*session.registry;
         let Some((stored, home)) = self.at_rest(registry, classifier) else { return Ok(Vec::new()) };
         let mut outcomes = self.judge(registry, stored, home, outage).await?;
