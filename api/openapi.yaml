@@ -3731,7 +3731,7 @@ components:
         type:
           type: string
         state:
-          $ref: '#/components/schemas/Progress'
+          $ref: '#/components/schemas/OperationState'
         reason:
           type:
           - string
@@ -4195,7 +4195,7 @@ components:
           type: string
         message:
           type: string
-    Progress:
+    OperationState:
       type: string
       enum:
       - NOT_STARTED
@@ -4262,7 +4262,7 @@ components:
       - conditions
       properties:
         status:
-          $ref: '#/components/schemas/Progress'
+          $ref: '#/components/schemas/OperationState'
         trackingId:
           type:
           - integer

@@ -1,15 +1,16 @@
 //! The crate's face: one topic a call, with the batching behind it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use maas_domain::kafka::{Assignment, Broker, BrokerTopic, Connection, TopicStep};
+use maas_domain::kafka::{Assignment, BrokerTopic, Connection, TopicStep};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::batcher::Batcher;
 use crate::change::{Change, Changer};
 use crate::metrics::Method;
 use crate::observe::{Look, Observer, Sight};
-use crate::replicas::{Errand, Mover};
+use crate::replicas::{Errand, Fleet, Mover};
 use crate::session::{Endpoint, PROBE_TOPIC};
 use crate::{KafkaError, Metrics};
 
@@ -97,8 +98,7 @@ impl Cluster {
         self.change(topic, step, false).await
     }
 
-    /// Those that are alive.
-    pub async fn brokers(&self) -> Result<Vec<Broker>, KafkaError> {
+    pub async fn fleet(&self) -> Result<Arc<Fleet>, KafkaError> {
         self.in_time(self.moves.call(Errand::ListBrokers)).await
     }
 

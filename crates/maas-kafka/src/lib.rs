@@ -26,6 +26,7 @@ mod settings;
 pub use cluster::Cluster;
 pub use error::KafkaError;
 pub use metrics::Metrics;
+pub use replicas::Fleet;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -232,7 +232,16 @@ impl Session<'_> {
         }
         let moved = seen.as_ref().filter(|seen| !is_external && wants_other_replicas(&spec.settings, applied, seen));
         if let Some(seen) = moved {
-            plan_replicas(&spec.settings, seen, &cluster.brokers().await.map_err(failed)?)?;
+            let fleet = cluster.fleet().await.map_err(failed)?;
+            // It shows old and new replicas together, and Kafka would mix a second move up with the first.
+            if fleet.moving.contains(&topic.name) {
+                let cause = format!(
+                    "the replicas of topic '{}' are still being moved; try again once that has ended",
+                    topic.name
+                );
+                return Err(Refusal::Conflict(cause).into());
+            }
+            plan_replicas(&spec.settings, seen, &fleet.brokers)?;
         }
         let record = match &seen {
             _ if steps.is_empty() && moved.is_none() => topic.settled(spec, seen.clone()),

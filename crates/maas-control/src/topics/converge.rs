@@ -218,13 +218,10 @@ async fn move_replicas(
         return Ok(seen);
     }
     let unknown = |error| Halt::Unknown(Error::kafka(topic, error));
-    let assignment = plan_replicas(&spec.settings, &seen, &cluster.brokers().await.map_err(unknown)?);
-    let mut assignment = assignment.map_err(|refusal| Halt::Refused(refusal.into()))?;
-    // A partition that is being moved shows its old and new replicas together. Naming it too ends that move.
-    for (partition, replicas) in (0..).zip(&seen.replicas) {
-        if spec.settings.assignment.is_empty() || spec.settings.assignment.contains_key(&partition) {
-            assignment.entry(partition).or_insert_with(|| replicas.clone());
-        }
+    let assignment = plan_replicas(&spec.settings, &seen, &cluster.fleet().await.map_err(unknown)?.brokers);
+    let assignment = assignment.map_err(|refusal| Halt::Refused(refusal.into()))?;
+    if assignment.is_empty() {
+        return Ok(seen);
     }
     cluster.reassign(&topic.name, &assignment).await.map_err(|error| halt(topic, error))?;
     let moved =

@@ -46,6 +46,7 @@ requests! {
     SaslHandshake 1: SaslHandshakeRequest => SaslHandshakeResponse;
     SaslAuthenticate 1: SaslAuthenticateRequest => SaslAuthenticateResponse;
     Metadata 8: MetadataRequest => MetadataResponse;
+    ListPartitionReassignments 0: ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse;
     AlterPartitionReassignments 0: AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse;
 }
 

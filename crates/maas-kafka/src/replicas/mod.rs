@@ -4,9 +4,14 @@
 mod link;
 mod sasl;
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::alter_partition_reassignments_request::{ReassignablePartition, ReassignableTopic};
-use kafka_protocol::messages::{AlterPartitionReassignmentsRequest, MetadataRequest, MetadataResponse};
+use kafka_protocol::messages::{
+    AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest, MetadataRequest, MetadataResponse,
+};
 use kafka_protocol::protocol::StrBytes;
 use maas_domain::kafka::{Assignment, Broker};
 
@@ -15,6 +20,14 @@ use crate::KafkaError;
 use crate::batcher::{Call, Courier, Outcome};
 use crate::session::Endpoint;
 
+#[derive(Debug, Default)]
+pub struct Fleet {
+    /// Those that are alive.
+    pub brokers: Vec<Broker>,
+    /// The topics whose replicas are being moved, as far as we may know.
+    pub moving: HashSet<String>,
+}
+
 pub(crate) enum Errand {
     ListBrokers,
     Reassign { topic: String, assignment: Assignment },
@@ -22,7 +35,7 @@ pub(crate) enum Errand {
 
 impl Call for Errand {
     /// Empty for a reassignment.
-    type Reply = Vec<Broker>;
+    type Reply = Arc<Fleet>;
 
     fn topic(&self) -> &str {
         if let Self::Reassign { topic, .. } = self { topic } else { "" }
@@ -64,7 +77,7 @@ impl Courier for Mover {
     fn send(&self, link: &Link, errands: &[Errand]) -> Vec<Outcome<Errand>> {
         let send = |link: &Link| match errands.iter().any(Errand::commits) {
             true => self.reassign(link, errands),
-            false => metadata(link).map(|listed| vec![Ok(brokers(&listed)); errands.len()]),
+            false => fleet(link).map(|fleet| vec![Ok(Arc::new(fleet)); errands.len()]),
         };
         // The broker may have closed a kept connection. Both requests are safe to repeat.
         let outcomes = send(link).or_else(|error| if link.is_sound() { Err(error) } else { send(&self.connect()?) });
@@ -99,7 +112,7 @@ impl Mover {
             let answer = reply.responses.iter().find(|answer| answer.name.as_str() == errand.topic());
             let answer = answer.ok_or_else(|| KafkaError::Unavailable("its answer left the topic out".into()))?;
             answer.partitions.iter().try_for_each(|each| verdict(each.error_code, each.error_message.as_ref()))?;
-            Ok(Vec::new())
+            Ok(Arc::default())
         });
         Ok(outcomes.collect())
     }
@@ -109,9 +122,11 @@ fn metadata(link: &Link) -> Result<MetadataResponse, KafkaError> {
     link.call(&MetadataRequest::default().with_topics(Some(Vec::new())))
 }
 
-fn brokers(listed: &MetadataResponse) -> Vec<Broker> {
-    let brokers = listed.brokers.iter();
-    brokers.map(|broker| Broker { id: broker.node_id.0, rack: broker.rack.as_ref().map(ToString::to_string) }).collect()
+fn fleet(link: &Link) -> Result<Fleet, KafkaError> {
+    let brokers = metadata(link)?.brokers.into_iter();
+    let brokers = brokers.map(|broker| Broker { id: broker.node_id.0, rack: broker.rack.map(|rack| rack.to_string()) });
+    let moves = link.call(&ListPartitionReassignmentsRequest::default().with_topics(None))?.topics;
+    Ok(Fleet { brokers: brokers.collect(), moving: moves.iter().map(|topic| topic.name.to_string()).collect() })
 }
 
 fn verdict(code: i16, message: Option<&StrBytes>) -> Result<(), KafkaError> {
