@@ -203,6 +203,14 @@ def test_stream_is_refused(app):
     assert_tidy(vhost)
 
 
+def test_auto_delete_queue_is_refused(app):
+    app.agent.post("/api/v1/config", app.document(plain(queue("billing", auto_delete=True)), "v1"), expect=200)
+
+    assert "auto_delete queue cannot migrate" in app.billing(QUORUM, expect=500)["error"]
+
+    assert_tidy(app.vhost())
+
+
 def test_without_the_pragma_the_refusal_names_it(app):
     app.billing(CLASSIC)
     waiting = fill(app.vhost())

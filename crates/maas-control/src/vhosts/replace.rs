@@ -32,8 +32,12 @@ impl<'a> Replacement<'a> {
     /// `None` if the broker took the entity as it is. Otherwise nothing has been changed yet.
     pub async fn unless_put(api: VhostApi<'a>, entity: &'a Named) -> Result<Option<Self>, RabbitError> {
         let replacement = |reason, bindings| Ok(Some(Self { api, entity, reason, bindings }));
-        if entity.migrates && api.get(Kind::Queue, &entity.holding_queue()).await?.is_some() {
-            return replacement(None, Vec::new());
+        if entity.migrates {
+            for (kind, name) in entity.scaffolding() {
+                if api.get(kind, &name).await?.is_some() {
+                    return replacement(None, Vec::new());
+                }
+            }
         }
         let reason = match api.put(entity).await {
             Err(RabbitError::Inequivalent(reason)) => reason,
@@ -112,6 +116,11 @@ impl<'a> Migration<'a> {
         if queue_type == "stream" {
             return Err(RabbitError::Invalid("a stream cannot migrate; declare one of another name".into()));
         }
+        if old.get("auto_delete") == Some(&true.into()) {
+            return Err(RabbitError::Invalid(
+                "an auto_delete queue cannot migrate, since it goes with its last consumer; drain it first".into(),
+            ));
+        }
         // The broker compares settings before it checks them, so they are tried out under another name.
         let trial = Named { name: format!("maas-trial.{name}"), ..self.queue.clone() };
         api.delete(Kind::Queue, &trial.name).await?;
@@ -148,7 +157,7 @@ impl<'a> Migration<'a> {
 
     async fn move_back(&self) -> Result<(), RabbitError> {
         let (api, name) = (self.api, &self.queue.name);
-        let returning = format!("maas-return.{name}");
+        let returning = self.queue.return_exchange();
         if api.get(Kind::Queue, &self.holding).await?.is_some() {
             if api.get(Kind::Queue, name).await?.is_none() {
                 api.put(self.queue).await?;
@@ -168,7 +177,7 @@ impl<'a> Migration<'a> {
     /// All are added before any is removed, so a message may come twice but always arrives.
     async fn rebind(&self, from: &str, to: &str, both_bound: Window) -> Result<(), RabbitError> {
         let mut bindings = self.api.bindings_to(from).await?;
-        bindings.retain(|binding| binding.source != format!("maas-return.{from}"));
+        bindings.retain(|binding| binding.source != self.queue.return_exchange());
         for binding in &bindings {
             self.api.bind(&binding.without_key().between(binding.source.clone(), to.to_owned())).await?;
         }

@@ -72,9 +72,19 @@ impl Named {
         Ok(())
     }
 
-    /// Where the messages of a queue wait while it is made anew. For as long as it exists, that is unfinished.
+    /// Where the messages of a queue wait while it is made anew.
     pub fn holding_queue(&self) -> String {
         format!("{HOLDING_PREFIX}{}", self.name)
+    }
+
+    /// Through which they come back.
+    pub fn return_exchange(&self) -> String {
+        format!("maas-return.{}", self.name)
+    }
+
+    /// For as long as either exists, a migration of this queue is unfinished.
+    pub fn scaffolding(&self) -> [(Kind, String); 2] {
+        [(Kind::Queue, self.holding_queue()), (Kind::Exchange, self.return_exchange())]
     }
 
     pub(crate) fn renamed(&self, name: String) -> Self {

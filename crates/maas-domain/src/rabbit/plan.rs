@@ -128,7 +128,9 @@ impl<'a> Planner<'a> {
         for entity in blueprint.want.named() {
             let is_router = entity.kind == Kind::Exchange && blueprint.routers.contains(&entity.name);
             let step = match self.seen.get(entity.kind, &entity.name) {
-                _ if entity.kind == Kind::Queue && self.seen.get(Kind::Queue, &entity.holding_queue()).is_some() => {
+                _ if entity.kind == Kind::Queue
+                    && entity.scaffolding().iter().any(|key| self.seen.named.contains_key(key)) =>
+                {
                     Step::Redeclare(Named { migrates: true, ..entity.clone() })
                 }
                 None => Step::Create(entity.clone()),
