@@ -5,11 +5,11 @@ import shutil
 import socket
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AclBinding
+from confluent_kafka.admin import AclBinding, AlterConfigOpType, ConfigEntry, ConfigResource
 from core.test_kafka_security import CA, EC_ADMIN, LISTENERS, SecuredKafka, plain, with_certificate
 from harness import eventually, ours_only, unique
 from harness.kafka_api import ask, declare, declare_template, find, scram, scram_user
@@ -55,12 +55,27 @@ class Broker(SecuredKafka):
 
         return eventually(settled, PATIENCE)
 
-    def fill(self, topic):
+    def fill(self, topic, records=RECORDS):
         producer = Producer({"bootstrap.servers": self.address, "acks": "all", "log_level": 0})
         for partition in range(len(self.replicas(topic))):
-            for record in RECORDS:
+            for record in records:
                 producer.produce(topic, record, partition=partition)
         assert producer.flush(PATIENCE) == 0
+
+    @contextmanager
+    def throttled(self):
+        """Meanwhile, this broker gives other replicas next to nothing of the topics that ask for throttling."""
+
+        def alter(operation):
+            rate = ConfigEntry("leader.replication.throttled.rate", "1", incremental_operation=operation)
+            broker = ConfigResource("broker", str(self.id), incremental_configs=[rate])
+            self.admin.incremental_alter_configs([broker])[broker].result(30)
+
+        alter(AlterConfigOpType.SET)
+        try:
+            yield
+        finally:
+            alter(AlterConfigOpType.DELETE)
 
     def assert_holds_records(self, topic, partitions):
         consumer = Consumer({"bootstrap.servers": self.address, "group.id": topic, "enable.auto.commit": False})
@@ -176,6 +191,20 @@ def test_partitions_and_replicas_grow_in_one_request(agent, cluster, settings):
     assert after[0] == [2, 3]
     assert [sorted(RACKS[id] for id in replicas) for replicas in after] == [["a", "b"]] * 3
     cluster.assert_holds_records(name, 1)
+
+
+def test_a_wish_that_comes_during_a_long_move_is_refused_until_that_ends(agent, cluster):
+    with cluster.throttled():
+        slow = {"leader.replication.throttled.replicas": "*"}
+        name = ask(agent, replicaAssignment=assignment([1]), configs=slow)["name"]
+        cluster.fill(name, [bytes(500_000)] * 10)
+
+        moving = ask(agent, replicaAssignment=assignment([3]), expect=200)
+        assert moving["actualSettings"]["replicaAssignment"] == assignment([3, 1])
+        assert "still being moved" in ask(agent, replicationFactor=2, expect=409)["message"]
+
+    assert cluster.replicas(name) == [[3]]
+    assert change(agent, cluster, replicationFactor=2) == [[3, 1]]
 
 
 def test_the_factor_of_a_template_reaches_all_its_topics(agent, cluster):
