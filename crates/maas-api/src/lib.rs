@@ -21,7 +21,7 @@ pub use classifier::{ClassifierBody, ClassifierReply, StrayKeys};
 pub use envelope::{ErrorReply, shortened};
 
 /// Of the routes under `/api/v1` and `/api/v2`, and of config documents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ApiVersion {
     V1,
     V2,

@@ -9,7 +9,7 @@ use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
 
 use crate::settings::{SettingError, Settings};
-use crate::traces::Exporter;
+use crate::traces::{self, Exporter};
 
 const LEVELS: [(&str, LevelFilter); 6] = [
     ("error", LevelFilter::ERROR),
@@ -39,7 +39,12 @@ pub fn init(settings: &Settings, service: &str) -> Result<Exporter, SettingError
         Format::Json => lines.with_ansi(false).json().flatten_event(true).with_span_list(false).boxed(),
     };
     let exporter = Exporter::start(settings, service)?;
-    tracing_subscriber::registry().with(lines.with_filter(filter(level))).with(exporter.layer()).try_init().ok();
+    let lines = lines.with_filter(filter(level));
+    // A layer's own filter only hides a span. This one keeps it from being made.
+    let traces = exporter.layer();
+    let wanted =
+        filter(level).with_target(traces::TARGET, if traces.is_some() { LevelFilter::INFO } else { LevelFilter::OFF });
+    tracing_subscriber::registry().with(lines).with(traces).with(wanted).try_init().ok();
     Ok(exporter)
 }
 

@@ -13,7 +13,10 @@ pub struct RequestId(HeaderValue);
 impl RequestId {
     /// The caller's id, or a new one if it sent none.
     pub fn of(headers: &HeaderMap) -> Self {
-        headers.get(HEADER).filter(|id| !id.is_empty()).map_or_else(Self::generate, |id| Self(id.clone()))
+        headers.get(HEADER).filter(|id| !id.is_empty()).map_or_else(Self::generate, |id| {
+            // A copy, since the header shares the whole buffer of its request.
+            HeaderValue::from_bytes(id.as_bytes()).map_or_else(|_| Self::generate(), Self)
+        })
     }
 
     /// A random UUID. uuid's `fast-rng` feature draws it without a system call.

@@ -22,7 +22,7 @@ use tracing_subscriber::registry::LookupSpan;
 use crate::request_id::RequestId;
 use crate::settings::{SettingError, Settings};
 
-const TARGET: &str = "trace";
+pub(crate) const TARGET: &str = "trace";
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const TRACES_ENDPOINT: &str = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT";
 const LAST_EXPORT: Duration = Duration::from_secs(1);

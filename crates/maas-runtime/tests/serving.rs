@@ -2,6 +2,8 @@
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
 use axum::response::IntoResponse;
@@ -10,6 +12,7 @@ use hyper::body::Incoming;
 use maas_runtime::serve::{self, BindAddress};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -87,4 +90,59 @@ async fn a_caller_still_in_the_backlog_at_the_stop_is_answered() {
     echo(listener, &stop).await.unwrap();
 
     assert!(rest(waiting).await.starts_with("HTTP/1.1 200"));
+}
+
+/// Defers `/later` until a permit comes, and holds a clone of `permits` for as long as it waits.
+fn deferring(listener: TcpListener, permits: &Arc<Semaphore>) {
+    let permits = Arc::downgrade(permits);
+    let service = tower::service_fn(move |request: Request<Incoming>| {
+        let (path, permits) = (request.uri().path().to_owned(), permits.upgrade().unwrap());
+        async move {
+            Ok::<_, Infallible>(match path.starts_with("/later") {
+                true => serve::defer(async move { permits.acquire().await.map(|_| path).unwrap().into_response() }),
+                false => path.into_response(),
+            })
+        }
+    });
+    tokio::spawn(serve::run(listener, service, CancellationToken::new()));
+}
+
+async fn until_waiting(permits: &Arc<Semaphore>, count: usize) {
+    let reached = async {
+        while Arc::strong_count(permits) != count + 1 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), reached).await.unwrap();
+}
+
+#[tokio::test]
+async fn deferred_replies_keep_their_place_among_requests_sent_ahead() {
+    let ((listener, address), permits) = (listen().await, Arc::new(Semaphore::new(0)));
+    deferring(listener, &permits);
+    let padding = "x".repeat(20_000);
+    let ahead =
+        format!("GET /later1 HTTP/1.1\r\n\r\nGET /later2 HTTP/1.1\r\n\r\nGET /now HTTP/1.1\r\nA: {padding}\r\n\r\n");
+    let mut stream = send(address, &ahead).await;
+    until_waiting(&permits, 1).await;
+    stream.write_all(b"GET /later3 HTTP/1.1\r\nConnection: close\r\n\r\n").await.unwrap();
+
+    permits.add_permits(1);
+
+    let replies = rest(stream).await;
+    let bodies: Vec<_> =
+        replies.split("HTTP/1.1 200").filter_map(|reply| Some(reply.split_once("\r\n\r\n")?.1)).collect();
+    assert_eq!(bodies, ["/later1", "/later2", "/now", "/later3"]);
+}
+
+#[tokio::test]
+async fn a_deferred_reply_is_dropped_when_its_caller_leaves() {
+    let ((listener, address), permits) = (listen().await, Arc::new(Semaphore::new(0)));
+    deferring(listener, &permits);
+    let stream = send(address, "GET /later HTTP/1.1\r\n\r\n").await;
+    until_waiting(&permits, 1).await;
+
+    drop(stream);
+
+    until_waiting(&permits, 0).await;
 }

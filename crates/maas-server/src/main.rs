@@ -24,6 +24,10 @@ use tokio_util::task::TaskTracker;
 use crate::config::Config;
 use crate::http::App;
 
+/// A tenth of a look-up's time went to glibc's, which also keeps the memory of a burst.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// After the requests in flight, so that the process is gone within the 30 s that Kubernetes allows.
 const LAST_WORK: Duration = Duration::from_secs(5);
 

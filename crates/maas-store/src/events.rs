@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use maas_domain::access::Scope;
 use maas_domain::outcome::PastEvent;
 use maas_domain::{Field, MAX_FIELD_BYTES, Record};
+use sqlx::{Connection, Executor};
 
 use crate::{Store, StoreError};
 
@@ -105,7 +106,7 @@ impl Store {
             Scope::Only(namespaces) => Some(namespaces.iter().cloned().collect::<Vec<_>>()),
         };
         let mut db = self.db().await?;
-        let rows = sqlx::query!(
+        let select = sqlx::query!(
             r#"SELECT id, at, account, microservice, request_id, action, kind, namespace, name, reason,
                       fields::text AS "fields!"
                FROM events
@@ -115,8 +116,14 @@ impl Store {
             namespaces.as_deref(),
             query.entity,
             i64::from(query.limit),
-        )
-        .fetch_all(&mut *db.connection);
+        );
+        let rows = async {
+            // Which index serves depends on the filters that are given.
+            let mut transaction = db.connection.begin().await?;
+            transaction.execute("SET LOCAL plan_cache_mode = force_custom_plan").await?;
+            let rows = select.fetch_all(&mut *transaction).await?;
+            transaction.commit().await.map(|()| rows)
+        };
         let events = db.timer.run(rows).await?.into_iter().map(|row| {
             Ok(PastEvent {
                 id: row.id,

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use maas_domain::{Change, Key};
-use sqlx::{ConnectOptions, PgConnection};
+use sqlx::{ConnectOptions, Executor, PgConnection};
 use uuid::Uuid;
 
-use crate::{CONNECT_TIMEOUT, Store, StoreError, within};
+use crate::{CONNECT_TIMEOUT, PLAN_ONCE, Store, StoreError, within};
 
 /// Look-ups wait for the check, so a silent database must show quickly.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
@@ -81,6 +81,7 @@ impl Feed {
             return Ok((kept, position));
         }
         let mut fresh = self.store.options.connect().await?;
+        fresh.execute(PLAN_ONCE).await?;
         let position = head().fetch_one(&mut fresh).await?;
         Ok((fresh, position))
     }

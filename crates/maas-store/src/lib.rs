@@ -35,6 +35,10 @@ use crate::metrics::Metrics;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Planning a commit takes longer than running it. So each statement is planned once, by its indexes, which stays
+/// right however the tables grow. The planner's price for the scans that remain would otherwise set off compilation.
+const PLAN_ONCE: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TlsMode {
     Off,
@@ -96,9 +100,12 @@ impl Store {
             .max_connections(settings.pool_size)
             .max_lifetime(settings.connection_ttl)
             .acquire_timeout(CONNECT_TIMEOUT)
-            // The database would go on with a statement that we have given up on, and keep its locks.
             .after_connect(|connection, _| {
-                Box::pin(async { connection.execute("SET statement_timeout = '10s'").await.map(drop) })
+                Box::pin(async {
+                    connection.execute(PLAN_ONCE).await?;
+                    // The database would go on with a statement that we have given up on, and keep its locks.
+                    connection.execute("SET statement_timeout = '10s'").await.map(drop)
+                })
             })
             .connect_lazy_with(options.clone());
         let metrics = Metrics::register(registry, pool.clone())?;

@@ -12,7 +12,7 @@ use crate::instances::KafkaCredential;
 use crate::{ApiVersion, ClassifierReply, is_false};
 
 /// What the routes leave out of a topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TopicShape {
     /// Of a get-or-create, which alone names the template.
     Ensured(ApiVersion),
@@ -37,7 +37,7 @@ pub struct TopicReply<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     credential: Option<ClientCredentials>,
     requested_settings: SettingsReply<'a>,
-    /// The last observation; empty for a topic that is deleted or lost.
+    /// The last observation; empty for a topic that is deleted.
     actual_settings: ActualSettings<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<&'a str>,

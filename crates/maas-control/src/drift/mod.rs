@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use maas_domain::access::Scope;
-use maas_domain::drift::{Finding, Flag, Mandate};
+use maas_domain::drift::{Finding, Flag, Mandate, Outcome};
 use maas_domain::instance::BrokerKind;
 use maas_domain::{Change, Key, Refusal, Registry};
 use maas_store::LeaseScope;
@@ -33,6 +33,8 @@ pub(crate) struct Scan<'a> {
     pub instance: &'a str,
     pub scope: &'a Scope,
     pub mandate: Mandate,
+    /// Otherwise its findings only go to the log, and a sample will do.
+    pub has_reader: bool,
 }
 
 #[derive(Default)]
@@ -40,6 +42,21 @@ pub(crate) struct Survey {
     pub findings: Vec<Finding>,
     /// Why the scan ended early. What it did not reach is among the findings, as unknown.
     pub outage: Option<Error>,
+    /// How many findings that were not repaired have been dropped.
+    pub left_out: usize,
+}
+
+impl Survey {
+    /// Keeps one finding of each sort, so that a broker that has lost everything costs no memory.
+    pub(crate) fn condense(&mut self) {
+        let mut sorts = BTreeSet::new();
+        self.findings.retain(|finding| {
+            let is_repaired = finding.outcome == Outcome::Repaired;
+            let is_kept = sorts.insert((finding.difference.mark, finding.difference.is_repairable, is_repaired));
+            self.left_out += usize::from(!is_kept && !is_repaired);
+            is_kept
+        });
+    }
 }
 
 impl Control {
@@ -64,7 +81,7 @@ impl Control {
         }
         let scope = &scope;
         let scans = instances.into_iter().map(|(broker, instance)| async move {
-            Scan { control: self, op, broker, instance, scope, mandate }.run().await
+            Scan { control: self, op, broker, instance, scope, mandate, has_reader: true }.run().await
         });
         let surveys = join_all(scans).await.into_iter().collect::<Result<Vec<_>>>()?;
         Ok(surveys.into_iter().flat_map(|survey| survey.findings).collect())

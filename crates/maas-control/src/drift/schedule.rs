@@ -82,13 +82,15 @@ async fn scan(control: &Control, broker: BrokerKind, instance: &str, turn: Optio
     }
     let mandate = if control.settings.repairs_drift { Mandate::Repair } else { Mandate::Report };
     let op = &control.system_op(None);
-    let survey = Scan { control, op, broker, instance, scope: &Scope::Everywhere, mandate }.run().await?;
+    let survey =
+        Scan { control, op, broker, instance, scope: &Scope::Everywhere, mandate, has_reader: false }.run().await?;
     let mut left = survey.findings.iter().filter_map(|finding| match &finding.outcome {
         Outcome::Left(reason) => Some((&finding.difference, reason)),
         Outcome::Repaired => None,
     });
     if let Some((first, reason)) = left.next() {
-        let (kind, name, mark, more) = (first.kind, first.name.escape_debug(), first.mark.name(), left.count());
+        let (kind, name, mark, more) =
+            (first.kind, first.name.escape_debug(), first.mark.name(), left.count() + survey.left_out);
         tracing::warn!(instance, more, "{kind} '{name}' is {mark}: {}", reason.escape_debug());
     }
     Ok(())

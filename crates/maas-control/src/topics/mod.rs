@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use change::{Batch, Wish, check_batch_size};
+use maas_domain::access::Caller;
 use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{BrokerTopic, Criteria, Topic, TopicRequest};
 use maas_domain::outcome::{Ensured, TopicView};
@@ -44,13 +45,11 @@ impl Control {
     /// Waits until any of the topics exists, and answers with each that does and its place in the list.
     pub async fn watch_topics(
         &self,
-        Op { caller, registry, .. }: Op,
+        caller: &Caller,
         classifiers: &[Classifier],
         request_bytes: usize,
         patience: Duration,
     ) -> Result<Vec<(usize, TopicView)>> {
-        // A waiting request must not keep an old snapshot alive.
-        drop(registry);
         for classifier in classifiers {
             caller.check_own(classifier.namespace())?;
             if classifier.tenant().is_some() {
@@ -61,12 +60,8 @@ impl Control {
         let subscription = self.live.watchers.subscribe(caller.namespace()?, names, request_bytes)?;
         let deadline = tokio::time::Instant::now() + patience;
         loop {
-            let registry = self.live.snapshot();
-            let found = classifiers.iter().enumerate().filter_map(|(place, classifier)| {
-                served_topic(&registry, classifier).map(|view| view.map(|view| (place, view)))
-            });
-            let found = found.collect::<Result<Vec<_>, _>>()?;
-            drop(registry);
+            // A waiting request must not keep an old snapshot alive.
+            let found = served_topics(&self.live.snapshot(), classifiers)?;
             let change = self.stop.run_until_cancelled(tokio::time::timeout_at(deadline, subscription.changed()));
             if !found.is_empty() || !matches!(change.await, Some(Ok(()))) {
                 return Ok(found);
@@ -98,6 +93,13 @@ impl Control {
 fn served_topic(registry: &Registry, classifier: &Classifier) -> Option<Result<TopicView, Refusal>> {
     let topic = registry.topic(&registry.as_side(classifier)).filter(|topic| topic.served().is_some())?;
     Some(TopicView::new(registry, topic.clone()))
+}
+
+fn served_topics(registry: &Registry, classifiers: &[Classifier]) -> Result<Vec<(usize, TopicView)>, Refusal> {
+    let found = classifiers.iter().enumerate();
+    found
+        .filter_map(|(place, classifier)| Some(served_topic(registry, classifier)?.map(|view| (place, view))))
+        .collect()
 }
 
 /// The classifier on both sides of its blue/green domain, if it is in one.

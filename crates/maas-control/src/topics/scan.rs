@@ -24,6 +24,9 @@ impl Scan<'_> {
             // Those with an intent are somebody's work already.
             let topics = some.iter().filter_map(|id| registry.topic_by_id(*id)).filter(|topic| topic.pending.is_none());
             self.survey_some(topics.collect(), &mut survey).await?;
+            if !self.has_reader {
+                survey.condense();
+            }
         }
         Ok(survey)
     }

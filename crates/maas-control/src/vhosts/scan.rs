@@ -66,6 +66,7 @@ impl Scan<'_> {
         Ok(Survey {
             findings: surveyed.into_iter().flat_map(Surveyed::findings).collect(),
             outage: outage.get().cloned(),
+            left_out: 0,
         })
     }
 

@@ -1,6 +1,7 @@
 //! Serves HTTP/1 until told to stop, then finishes what it accepted.
 
 mod bind;
+mod connection;
 mod shutdown;
 
 use std::convert::Infallible;
@@ -9,30 +10,20 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::response::Response;
-use http::header::CONNECTION;
-use http::{HeaderValue, Request};
+use http::Request;
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tower::{Service, ServiceExt};
+use tower::Service;
 use tracing::{debug, warn};
 
 pub use bind::{BindAddress, bind_address, listen};
+pub use connection::{defer, take_deferred};
 pub use shutdown::Shutdown;
 
-/// hyper counts this from the end of the previous reply, so it is also how long a connection may be idle.
-/// It outlasts the usual client pools, so that they close first and never send into a closing connection.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(600);
-/// Bounds a connection's buffers, and with them a request's headers.
-const BUFFER_BYTES: usize = 64 * 1024;
-/// After a stop, how long an idle connection stays open for a request that is already on its way.
-const LINGER: Duration = Duration::from_millis(250);
 /// After a stop, how long requests may take. Kubernetes kills a pod after 30 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(19);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
@@ -46,7 +37,7 @@ where
     raise_open_file_limit();
     let mut connections = JoinSet::new();
     // A token of its own keeps each connection off the lock of the shared one.
-    let serve = move |stream, stop: &CancellationToken| serve_connection(stream, service.clone(), stop.child_token());
+    let serve = move |stream, stop: &CancellationToken| connection::serve(stream, service.clone(), stop.child_token());
     let mut stopped = pin!(stop.cancelled());
     loop {
         tokio::select! {
@@ -83,47 +74,6 @@ fn close(listener: TcpListener) -> Vec<TcpStream> {
     let Ok(listener) = listener.into_std() else { return Vec::new() };
     let waiting = listener.incoming().take(bind::BACKLOG.into()).map_while(Result::ok);
     waiting.flat_map(|stream| stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream))).collect()
-}
-
-async fn serve_connection<S>(stream: TcpStream, service: S, stop: CancellationToken)
-where
-    S: Service<Request<Incoming>, Response = Response, Error = Infallible> + Clone,
-{
-    // This fails only for a peer that has already left, which the first read reports.
-    stream.set_nodelay(true).ok();
-    let stop = &stop;
-    let answer = service_fn(move |request| {
-        let reply = service.clone().oneshot(request);
-        async move {
-            let mut reply = reply.await?;
-            if stop.is_cancelled() {
-                reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-            }
-            Ok::<_, Infallible>(reply)
-        }
-    });
-    let mut connection = pin!(
-        http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEADER_TIMEOUT)
-            .max_buf_size(BUFFER_BYTES)
-            .serve_connection(TokioIo::new(stream), answer)
-    );
-    let lingered = async {
-        stop.cancelled().await;
-        sleep(LINGER).await;
-    };
-    let ended = tokio::select! {
-        biased;
-        ended = &mut connection => ended,
-        () = lingered => {
-            connection.as_mut().graceful_shutdown();
-            connection.await
-        }
-    };
-    if let Err(error) = ended {
-        debug!(%error, "a connection ended early");
-    }
 }
 
 /// Each waiting watch holds a connection, and the usual soft limit is 1,024.

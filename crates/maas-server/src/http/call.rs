@@ -24,8 +24,8 @@ use super::{ApiError, App, Route, admit};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
-/// Holds a topic, so that the commonest reply is written without growing.
-const REPLY_CAPACITY: usize = 2048;
+/// Holds a vhost, so that the commonest reply that is not kept is written without growing.
+const REPLY_CAPACITY: usize = 256;
 
 pub type Reply = Result<Response, ApiError>;
 
@@ -149,9 +149,17 @@ pub fn json(reply: impl Serialize) -> Reply {
 }
 
 pub fn json_as(status: StatusCode, reply: impl Serialize) -> Reply {
+    Ok(json_bytes(status, to_json(reply)?.into()))
+}
+
+pub fn to_json(reply: impl Serialize) -> Result<Vec<u8>, ApiError> {
     let mut body = Vec::with_capacity(REPLY_CAPACITY);
     serde_json::to_writer(&mut body, &reply).map_err(|error| {
         ApiError::plain(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot write the reply: {error}"))
     })?;
-    Ok((status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(body)).into_response())
+    Ok(body)
+}
+
+pub fn json_bytes(status: StatusCode, body: Bytes) -> Response {
+    (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], Body::from(body)).into_response()
 }

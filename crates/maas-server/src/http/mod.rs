@@ -14,16 +14,16 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
-pub use call::{Call, Reply, json, json_as};
+pub use call::{Call, Reply, json, json_as, json_bytes, to_json};
 pub use describe::describe;
 pub use error::ApiError;
-use http::StatusCode;
+use http::{Method, StatusCode};
 use maas_auth::Verifier;
 use maas_control::Control;
 use maas_domain::access::Identity;
-use maas_runtime::metrics::HttpMetrics;
+use maas_runtime::metrics::{HttpMetrics, InFlight};
 use maas_runtime::request_id::{self, RequestId};
-use maas_runtime::traces;
+use maas_runtime::{serve, traces};
 pub use route::{Route, Routes};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -81,7 +81,7 @@ impl App {
     async fn serve(&'static self, route: Result<&'static Route, ApiError>, request: Request) -> Response {
         let (method, id) = (request.method().clone(), RequestId::of(request.headers()));
         let in_flight = self.http_metrics.begin(&method);
-        let path = route.as_ref().map_or(UNKNOWN_PATH, |route| &route.path);
+        let path = route.as_ref().map_or(UNKNOWN_PATH, |&route| &route.path);
         let (parts, mut body) = request.into_parts();
         // Probes and scrapes would drown the rest.
         let is_traced = path.starts_with("/api/");
@@ -95,17 +95,37 @@ impl App {
             }
             call.admit(&mut body).await?;
             // A caller that hangs up must not cut a change short.
-            Unabandoned::new((route.handler)(call), (!route.only_waits).then_some(&self.tasks)).await
+            Unabandoned::new((route.handler)(call), &self.tasks).await
         };
         let mut response = reply.instrument(span.clone()).await.into_response();
         call::discard(body).await;
-        let status = response.status();
-        traces::note_status(&span, status);
-        let failure = response.extensions().get::<Failure>();
-        if let (Some((route, op)), Some(Failure(cause))) = (writer, failure.filter(|_| status.is_client_error())) {
+        if let Some((route, op)) = writer.filter(|_| response.status().is_client_error())
+            && let Some(Failure(cause)) = response.extensions().get()
+        {
             self.control.note_refusal(&op, route.name(), cause);
         }
-        match failure {
+        let exchange = Exchange { method, path, id, span, in_flight };
+        match serve::take_deferred(&mut response) {
+            Some(later) => serve::defer(async move { exchange.end(later.await) }),
+            None => exchange.end(response),
+        }
+    }
+}
+
+/// What is remembered of a request until its reply is ready.
+struct Exchange {
+    method: Method,
+    path: &'static str,
+    id: RequestId,
+    span: Span,
+    in_flight: InFlight,
+}
+
+impl Exchange {
+    fn end(self, mut response: Response) -> Response {
+        let (Self { method, path, id, span, in_flight }, status) = (self, response.status());
+        traces::note_status(&span, status);
+        match response.extensions().get::<Failure>() {
             Some(Failure(cause)) if status.is_server_error() => {
                 tracing::error!(request_id = %id, %method, path, status = status.as_u16(), "{}", cause.escape_debug());
             }

@@ -22,8 +22,6 @@ pub struct Route {
     pub access: Access,
     pub(super) version: ApiVersion,
     pub(super) handler: Handler,
-    /// It changes nothing, and is dropped when its caller hangs up.
-    pub(super) only_waits: bool,
     /// A refusal of it is an event.
     pub(super) writes: bool,
     /// It may be answered from the registry as it stands while the database is away. What else it does, it decides
@@ -45,7 +43,6 @@ impl Route {
             access,
             version: ApiVersion::V2,
             handler: Arc::new(move |call| Box::pin(handler(call))),
-            only_waits: false,
             operation: Operation { summary, ..Operation::default() },
         }
     }
@@ -82,10 +79,6 @@ impl Route {
 
     pub fn gives_nothing(self, status: u16, description: &'static str) -> Self {
         self.giving(status, description, None)
-    }
-
-    pub fn only_waits(self) -> Self {
-        Self { only_waits: true, ..self.only_reads() }
     }
 
     pub fn only_reads(self) -> Self {

@@ -9,12 +9,11 @@ use tokio_util::task::TaskTracker;
 
 pub struct Unabandoned<T: Send + 'static> {
     work: Option<BoxFuture<'static, T>>,
-    /// Where it goes on; `None` lets it be dropped after all.
-    tasks: Option<&'static TaskTracker>,
+    tasks: &'static TaskTracker,
 }
 
 impl<T: Send> Unabandoned<T> {
-    pub fn new(work: BoxFuture<'static, T>, tasks: Option<&'static TaskTracker>) -> Self {
+    pub fn new(work: BoxFuture<'static, T>, tasks: &'static TaskTracker) -> Self {
         Self { work: Some(work), tasks }
     }
 }
@@ -35,10 +34,10 @@ impl<T: Send> Future for Unabandoned<T> {
 
 impl<T: Send> Drop for Unabandoned<T> {
     fn drop(&mut self) {
-        if let (Some(work), Some(tasks), Ok(runtime)) =
-            (self.work.take(), self.tasks, tokio::runtime::Handle::try_current())
+        if let Some(work) = self.work.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            tasks.spawn_on(work, &runtime);
+            self.tasks.spawn_on(work, &runtime);
         }
     }
 }

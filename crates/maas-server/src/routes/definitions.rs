@@ -10,6 +10,7 @@ use maas_domain::Refusal;
 use maas_domain::kafka::{Definition, DefinitionKind};
 
 use super::created_if;
+use super::rendered::topic_reply;
 use super::topics::{ON_TOPIC_EXISTS, merges};
 use crate::http::{Access, Call, Reply, Route, Routes, json, json_as};
 
@@ -120,7 +121,7 @@ async fn delete_template(call: Call) -> Reply {
 async fn get_or_create_lazy(call: Call) -> Reply {
     let classifier = call.json::<ClassifierBody>()?.parse_in(call.namespace()?)?;
     let topic = call.control.get_or_create_lazy_topic(&call.op, &classifier, merges(&call)).await?;
-    json_as(created_if(topic.is_new), TopicReply::new(&topic.value, TopicShape::Ensured(ApiVersion::V2)))
+    topic_reply(created_if(topic.is_new), topic.value, TopicShape::Ensured(ApiVersion::V2))
 }
 
 async fn define_lazy(call: Call) -> Reply {

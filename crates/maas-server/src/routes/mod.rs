@@ -10,6 +10,7 @@ mod instances;
 mod monitoring;
 mod operations;
 mod recovery;
+mod rendered;
 mod resources;
 mod service;
 mod topics;

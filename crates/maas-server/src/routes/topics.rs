@@ -5,14 +5,17 @@ use std::time::Duration;
 use axum::response::IntoResponse;
 use http::header::{CACHE_CONTROL, EXPIRES, PRAGMA};
 use http::{Method, StatusCode};
-use maas_api::ClassifierBody;
 use maas_api::kafka::{DeletionReply, TopicBody, TopicCriteria, TopicReply, TopicShape};
-use maas_api::read::{self, UnknownKeys};
+use maas_api::read::{self, Node, UnknownKeys};
+use maas_api::{ApiVersion, ClassifierBody};
 use maas_domain::Refusal;
+use maas_domain::outcome::TopicView;
+use maas_runtime::serve;
 use maas_runtime::settings::parse_duration;
 
 use super::created_if;
-use crate::http::{Access, Call, Reply, Route, Routes, json, json_as};
+use super::rendered::topic_reply;
+use crate::http::{Access, ApiError, Call, Reply, Route, Routes, json, json_as};
 
 const LONGEST_WATCH: Duration = Duration::from_secs(120);
 const MAX_WATCHED: usize = 1000;
@@ -55,7 +58,7 @@ pub fn routes() -> Routes {
             watch,
             "Wait until one of these topics exists",
         )
-        .only_waits()
+        .only_reads()
         .query("timeout", "Such as `60s`; 120 s by default and at most.")
         .takes_list::<ClassifierBody>()
         .gives_list::<TopicReply>(200, "Those that exist, or none at the timeout."))
@@ -68,12 +71,12 @@ pub(super) fn merges(call: &Call) -> bool {
 async fn get_or_create(call: Call) -> Reply {
     let request = call.json::<TopicBody>()?.parse_request(merges(&call))?;
     let topic = call.control.get_or_create_topic(&call.op, request).await?;
-    json_as(created_if(topic.is_new), TopicReply::new(&topic.value, TopicShape::Ensured(call.version)))
+    topic_reply(created_if(topic.is_new), topic.value, TopicShape::Ensured(call.version))
 }
 
 async fn find(call: Call) -> Reply {
     match call.control.find_topic(&call.op, &call.json::<ClassifierBody>()?.parse()?)? {
-        Some(topic) => json(TopicReply::new(&topic, TopicShape::Found(call.version))),
+        Some(topic) => topic_reply(StatusCode::OK, topic, TopicShape::Found(call.version)),
         None => Ok(StatusCode::NOT_FOUND.into_response()),
     }
 }
@@ -103,12 +106,18 @@ async fn watch(call: Call) -> Reply {
         return Err(Refusal::Invalid(format!("one watch may name {MAX_WATCHED} topics at most")).into());
     }
     let watched = watched.into_iter().map(ClassifierBody::parse).collect::<Result<Vec<_>, _>>()?;
-    let found = call.control.watch_topics(call.op, &watched, call.body.len(), patience.min(LONGEST_WATCH)).await?;
+    let (control, caller, version, bytes) = (call.control, call.op.caller, call.version, call.body.len());
+    Ok(serve::defer(async move {
+        let found = control.watch_topics(&caller, &watched, bytes, patience.min(LONGEST_WATCH)).await;
+        found.map_err(ApiError::from).and_then(|found| watched_topics(&found, &sent, version)).into_response()
+    }))
+}
 
+fn watched_topics(found: &[(usize, TopicView)], sent: &Node, version: ApiVersion) -> Reply {
     // Clients pair a topic with their callback by the whole classifier that they sent, extra keys included.
     let sent = sent.to_json();
     let topics = found.iter().map(|(place, topic)| {
-        let mut reply = serde_json::json!(TopicReply::new(topic, TopicShape::Found(call.version)));
+        let mut reply = serde_json::json!(TopicReply::new(topic, TopicShape::Found(version)));
         reply["classifier"] = sent[place].clone();
         reply
     });
