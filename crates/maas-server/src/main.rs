@@ -129,7 +129,7 @@ async fn run() -> Result<(), StartError> {
     let listener = serve::listen(bind).await?;
     let address = listener.local_addr().map_or(bind, BindAddress::Only);
     tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
-    serve::run(listener, app.into_router(), stop).await;
+    serve::run(listener, app.into_service(), stop).await;
 
     tasks.close();
     let last_work = async { tokio::join!(tasks.wait(), control.flush_audit()) };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use maas_domain::kafka::Configs;
 use maas_domain::{Change, Key, Record};
+use uuid::Uuid;
 
 use crate::codec::{Codec, Hash, hash, hash_of};
 use crate::events::indexable;
@@ -22,6 +23,31 @@ pub struct Commit {
     /// Of several changes to one key, the last counts.
     pub changes: Vec<Change>,
     pub events: Vec<Event>,
+}
+
+/// A commit with all that writing it takes.
+pub(crate) struct Submission {
+    holder: Uuid,
+    scope_count: i64,
+    account: String,
+    microservice: String,
+    request_id: String,
+    commit: Commit,
+}
+
+impl Submission {
+    pub(crate) fn new(lease: &Lease, author: Author<'_>, commit: &Commit) -> Self {
+        let [account, microservice, request_id] =
+            [author.account, author.microservice, author.request_id].map(str::to_owned);
+        Self {
+            holder: lease.holder,
+            scope_count: lease.scope_count(),
+            account,
+            microservice,
+            request_id,
+            commit: commit.clone(),
+        }
+    }
 }
 
 /// The statement's parameters, a column each.
@@ -44,9 +70,9 @@ struct Columns {
 }
 
 impl Columns {
-    fn new(codec: &Codec, changes: &[Change]) -> Result<Self, StoreError> {
+    fn new<'a>(codec: &Codec, changes: impl Iterator<Item = &'a Change>) -> Result<Self, StoreError> {
         let mut columns = Self::default();
-        for (key, change) in changes.iter().map(|change| (change.key(), change)).collect::<BTreeMap<_, _>>() {
+        for (key, change) in changes.map(|change| (change.key(), change)).collect::<BTreeMap<_, _>>() {
             match change {
                 Change::Put(record) => columns.put(codec, &key, record)?,
                 Change::Remove(_) => {
@@ -94,12 +120,15 @@ impl Columns {
 }
 
 impl Store {
-    /// Writes all of it under the next revision, or nothing. It writes nothing unless the lease is still held.
-    pub async fn commit(&self, lease: &Lease, author: Author<'_>, commit: &Commit) -> Result<(), StoreError> {
-        let mut columns = Columns::new(&self.codec, &commit.changes)?;
+    /// Writes all of them under the next revision, or nothing.
+    pub(crate) async fn write(&self, group: &[Submission]) -> Result<(), StoreError> {
+        let mut columns = Columns::new(&self.codec, group.iter().flat_map(|each| &each.commit.changes))?;
+        let by_event = |field: fn(&Submission) -> &str| -> Vec<_> {
+            group.iter().flat_map(|each| std::iter::repeat_n(field(each), each.commit.events.len())).collect()
+        };
         let (default_ids, default_sets): (Vec<_>, Vec<_>) =
             std::mem::take(&mut columns.default_sets).into_values().unzip();
-        let events = || commit.events.iter();
+        let events = || group.iter().flat_map(|each| &each.commit.events);
         let actions: Vec<_> = events().map(|event| event.action.name()).collect();
         let kinds: Vec<_> = events().map(|event| event.subject.key().kind()).collect();
         let (namespaces, names): (Vec<_>, Vec<_>) = events()
@@ -111,8 +140,8 @@ impl Store {
         let mut db = self.db().await?;
         let written = sqlx::query_file_scalar!(
             "src/commit.sql",
-            lease.holder,
-            lease.scope_count(),
+            &group.iter().map(|each| each.holder).collect::<Vec<_>>(),
+            group.iter().map(|each| each.scope_count).sum::<i64>(),
             &columns.ids,
             &columns.kinds,
             &columns.keys,
@@ -127,9 +156,9 @@ impl Store {
             &columns.link_targets,
             &default_ids,
             &default_sets,
-            author.account,
-            author.microservice,
-            author.request_id,
+            &by_event(|each| &each.account) as _,
+            &by_event(|each| &each.microservice) as _,
+            &by_event(|each| &each.request_id) as _,
             &actions as _,
             &kinds as _,
             &namespaces as _,

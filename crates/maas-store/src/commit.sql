@@ -1,6 +1,6 @@
--- Every write joins `next`, so the head row is locked first, and nothing is written without the whole lease.
+-- Every write joins `next`, so the head row is locked first, and nothing is written without every lease whole.
 WITH held AS (
-    SELECT scope FROM leases WHERE holder = $1 ORDER BY scope FOR UPDATE
+    SELECT scope FROM leases WHERE holder = ANY ($1::uuid[]) ORDER BY scope FOR UPDATE
 ), next AS (
     UPDATE head SET revision = revision + 1, token = gen_random_uuid()
     WHERE (SELECT count(*) FROM held) = $2
@@ -38,8 +38,9 @@ WITH held AS (
     ON CONFLICT DO NOTHING
 ), noted AS (
     INSERT INTO events (account, microservice, request_id, action, kind, namespace, name, fields)
-    SELECT $17, $18, $19, action, kind, namespace, name, fields::json
-    FROM next, unnest($20::text[], $21::text[], $22::text[], $23::text[], $24::text[])
-        AS each (action, kind, namespace, name, fields)
+    SELECT account, microservice, request_id, action, kind, namespace, name, fields::json
+    FROM next, unnest(
+        $17::text[], $18::text[], $19::text[], $20::text[], $21::text[], $22::text[], $23::text[], $24::text[]
+    ) AS each (account, microservice, request_id, action, kind, namespace, name, fields)
 )
 SELECT revision FROM next

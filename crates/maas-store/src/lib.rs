@@ -11,6 +11,7 @@ mod counts;
 mod error;
 mod events;
 mod feed;
+mod group;
 mod lease;
 mod metrics;
 
@@ -28,6 +29,7 @@ use maas_domain::Secret;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgSslMode};
 use sqlx::{ConnectOptions, Connection, Executor, PgPool, Postgres};
+use tokio::sync::mpsc;
 
 use crate::codec::Codec;
 use crate::metrics::Metrics;
@@ -66,6 +68,7 @@ pub struct Store {
     options: Arc<PgConnectOptions>,
     codec: Arc<Codec>,
     metrics: Arc<Metrics>,
+    commits: mpsc::UnboundedSender<group::Job>,
 }
 
 impl Store {
@@ -109,7 +112,10 @@ impl Store {
             })
             .connect_lazy_with(options.clone());
         let metrics = Metrics::register(registry, pool.clone())?;
-        Ok(Self { pool, options: Arc::new(options), codec: Arc::new(Codec::new(cipher)), metrics: Arc::new(metrics) })
+        let (codec, (commits, jobs)) = (Arc::new(Codec::new(cipher)), mpsc::unbounded_channel());
+        let store = Self { pool, options: Arc::new(options), codec, metrics: Arc::new(metrics), commits };
+        store.start_committing(jobs);
+        Ok(store)
     }
 
     pub async fn next_tracking_id(&self) -> Result<i64, StoreError> {

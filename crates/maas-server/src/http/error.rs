@@ -13,6 +13,8 @@ pub struct ApiError {
     status: StatusCode,
     reason: String,
     explanation: Option<String>,
+    /// The methods that the route takes, where another was sent.
+    allowed: Option<String>,
 }
 
 /// Left on a reply for the log.
@@ -22,7 +24,12 @@ pub struct Failure(pub String);
 impl ApiError {
     /// Its cause is its reason.
     pub fn plain(status: StatusCode, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), explanation: None }
+        Self { status, reason: reason.into(), explanation: None, allowed: None }
+    }
+
+    pub fn not_allowed(methods: String) -> Self {
+        let error = Self::plain(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {methods}"));
+        Self { allowed: Some(methods), ..error }
     }
 
     pub fn unauthorized(cause: impl ToString) -> Self {
@@ -30,7 +37,7 @@ impl ApiError {
     }
 
     fn of_class(status: StatusCode, reason: &str, explanation: String) -> Self {
-        Self { status, reason: reason.to_owned(), explanation: Some(explanation) }
+        Self { status, reason: reason.to_owned(), explanation: Some(explanation), allowed: None }
     }
 }
 
@@ -68,8 +75,14 @@ impl From<Error> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Self { status, reason, explanation } = self;
+        let Self { status, reason, explanation, allowed } = self;
         let reply = ErrorReply::new(uuid::Uuid::new_v4().to_string(), status.as_u16(), &reason, explanation.as_deref());
-        (status, axum::Extension(Failure(reply.summary().to_owned())), Json(reply)).into_response()
+        (
+            status,
+            allowed.map(|methods| [(http::header::ALLOW, methods)]),
+            axum::Extension(Failure(reply.summary().to_owned())),
+            Json(reply),
+        )
+            .into_response()
     }
 }

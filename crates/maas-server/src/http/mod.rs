@@ -7,17 +7,19 @@ mod error;
 mod route;
 mod unabandoned;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 pub use admit::{Access, OpenRoutes, Security};
-use axum::Router;
+use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, on};
 pub use call::{Call, Reply, json, json_as, json_bytes, to_json};
 pub use describe::describe;
 pub use error::ApiError;
+use futures_util::FutureExt;
 use http::{Method, StatusCode};
+use hyper::body::Incoming;
 use maas_auth::Verifier;
 use maas_control::Control;
 use maas_domain::access::Identity;
@@ -27,10 +29,12 @@ use maas_runtime::{serve, traces};
 pub use route::{Route, Routes};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tower_http::catch_panic::CatchPanicLayer;
+use tower::{Service, ServiceExt};
+use tower_http::catch_panic::CatchPanic;
 use tracing::{Instrument, Span};
 
 use self::error::Failure;
+use self::route::Index;
 use self::unabandoned::Unabandoned;
 
 /// The `path` label of every request that matches no route.
@@ -61,21 +65,22 @@ impl App {
         Ok(Self { control, metrics, routes, leaving, security, verifier, http_metrics, tasks })
     }
 
-    pub fn into_router(self) -> Router {
+    /// Routes are found in their own table, since axum's router knows neither paths in any case nor a trailing slash.
+    pub fn into_service(
+        self,
+    ) -> impl Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone {
         // It lives as long as the process, and a plain reference spares every request the counting.
         let app: &'static Self = Box::leak(Box::new(self));
-        let mut router = Router::new();
-        for route in &app.routes {
-            if let Ok(method) = MethodFilter::try_from(route.method.clone()) {
-                router = router.route(&route.path, on(method, move |request| app.serve(Ok(route), request)));
-            }
-        }
-        // Paths also match in any case and with a trailing slash, which the router does not do.
-        let otherwise = move |request: Request| app.serve(route::find(&app.routes, &request), request);
-        router.fallback(otherwise).method_not_allowed_fallback(otherwise).layer(CatchPanicLayer::custom(|_| {
+        let index: &'static Index = Box::leak(Box::new(Index::of(&app.routes)));
+        let service = tower::service_fn(move |request: Request<Incoming>| {
+            app.serve(index.find(request.method(), request.uri().path()), request.map(Body::new))
+                .map(Ok::<_, Infallible>)
+        });
+        let caught = CatchPanic::custom(service, |_| {
             ApiError::plain(StatusCode::INTERNAL_SERVER_ERROR, "the server failed unexpectedly; see its log")
                 .into_response()
-        }))
+        });
+        caught.map_response(IntoResponse::into_response)
     }
 
     async fn serve(&'static self, route: Result<&'static Route, ApiError>, request: Request) -> Response {

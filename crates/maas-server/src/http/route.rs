@@ -1,9 +1,9 @@
 //! A route is declared once, with who may call it and what it takes and gives. The router, the access check and the
 //! OpenAPI description all come from that.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::extract::Request;
 use futures_util::future::BoxFuture;
 use http::{Method, StatusCode};
 use maas_api::ApiVersion;
@@ -156,15 +156,32 @@ impl Routes {
     }
 }
 
-/// Ignoring ASCII case and one trailing slash.
-pub(super) fn find<'a>(routes: &'a [Route], request: &Request) -> Result<&'a Route, ApiError> {
-    let fitting: Vec<_> = routes.iter().filter(|route| route.fits(request.uri().path())).collect();
-    if let Some(route) = fitting.iter().find(|route| route.method == request.method()) {
-        return Ok(route);
+pub(super) struct Index {
+    all: &'static [Route],
+    by_path: HashMap<&'static str, Vec<&'static Route>>,
+}
+
+impl Index {
+    pub(super) fn of(all: &'static [Route]) -> Self {
+        let mut by_path = HashMap::<_, Vec<_>>::new();
+        all.iter().for_each(|route| by_path.entry(route.path.as_str()).or_default().push(route));
+        Self { all, by_path }
     }
-    let methods: Vec<_> = fitting.iter().map(|route| route.method.as_str()).collect();
-    Err(match methods.is_empty() {
-        true => ApiError::plain(StatusCode::NOT_FOUND, "no such route; /swagger-ui/swagger.json lists them"),
-        false => ApiError::plain(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {}", methods.join(", "))),
-    })
+
+    /// Ignoring ASCII case and one trailing slash. HEAD is answered as GET.
+    pub(super) fn find(&self, method: &Method, path: &str) -> Result<&'static Route, ApiError> {
+        let method = if method == Method::HEAD { &Method::GET } else { method };
+        if let Some(route) = self.by_path.get(path).into_iter().flatten().find(|route| route.method == method) {
+            return Ok(route);
+        }
+        let fitting: Vec<_> = self.all.iter().filter(|route| route.fits(path)).collect();
+        if let Some(route) = fitting.iter().find(|route| route.method == method) {
+            return Ok(route);
+        }
+        let methods: Vec<_> = fitting.iter().map(|route| route.method.as_str()).collect();
+        Err(match methods.is_empty() {
+            true => ApiError::plain(StatusCode::NOT_FOUND, "no such route; /swagger-ui/swagger.json lists them"),
+            false => ApiError::not_allowed(methods.join(", ")),
+        })
+    }
 }

@@ -71,6 +71,27 @@ async fn of_linking_and_removing_at_once_exactly_one_succeeds() {
 }
 
 #[tokio::test]
+async fn concurrent_commits_share_a_revision_unless_one_of_them_is_refused() {
+    let database = Scratch::new().await;
+    let store = database.store().await;
+    let leases = ["a", "b", "c"].map(|name| lease_on(&[name]));
+    let together = async |names: [&str; 3]| {
+        let changes = names.map(|name| [tenant(name)]);
+        join_all(leases.iter().zip(&changes).map(|(lease, changes)| commit_under(&store, lease, changes))).await
+    };
+    for lease in &leases {
+        assert!(store.try_acquire(lease).await.unwrap());
+    }
+
+    assert_eq!(together(["1", "2", "3"]).await, [Ok(()), Ok(()), Ok(())]);
+    assert_eq!(database.count("head WHERE revision = 1").await, 1);
+    store.release(&leases[1]).await.unwrap();
+    assert_eq!(together(["4", "5", "6"]).await, [Ok(()), Err(StoreError::LeaseLost), Ok(())]);
+    assert_eq!(load(&store).await, ["1", "2", "3", "4", "6"].map(tenant));
+    assert_eq!(database.count("events").await, 5);
+}
+
+#[tokio::test]
 async fn a_commit_without_its_whole_lease_writes_nothing() {
     let database = Scratch::new().await;
     let store = database.store().await;

@@ -1,0 +1,48 @@
+//! Lets concurrent commits share a statement. They would queue for the head row anyway, each waiting for the disk.
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::commit::Submission;
+use crate::{Author, CONNECT_TIMEOUT, Commit, Lease, QUERY_TIMEOUT, Store, StoreError, within};
+
+const MOST_TOGETHER: usize = 64;
+
+pub(crate) type Job = (Submission, oneshot::Sender<Result<(), StoreError>>);
+
+impl Store {
+    /// Writes all of it under one revision, or nothing. It writes nothing unless the lease is still held.
+    pub async fn commit(&self, lease: &Lease, author: Author<'_>, commit: &Commit) -> Result<(), StoreError> {
+        let (reply, outcome) = oneshot::channel();
+        let stopped = || StoreError::Unavailable("the server is stopping".into());
+        self.commits.send((Submission::new(lease, author, commit), reply)).map_err(|_| stopped())?;
+        within(CONNECT_TIMEOUT + QUERY_TIMEOUT, async { outcome.await.map_err(|_| stopped())? }).await
+    }
+
+    /// Until every clone of the store is gone.
+    pub(crate) fn start_committing(&self, mut jobs: mpsc::UnboundedReceiver<Job>) {
+        // With a sender of its own to that queue, it would never end.
+        let store = Self { commits: mpsc::unbounded_channel().0, ..self.clone() };
+        tokio::spawn(async move {
+            let mut waiting = Vec::new();
+            while jobs.recv_many(&mut waiting, MOST_TOGETHER).await > 0 {
+                let (group, replies): (Vec<_>, Vec<_>) =
+                    waiting.drain(..).filter(|(_, reply)| !reply.is_closed()).unzip();
+                for (reply, outcome) in replies.into_iter().zip(store.write_group(&group).await) {
+                    let _ = reply.send(outcome);
+                }
+            }
+        });
+    }
+
+    /// If the database refuses them together, each gets its own answer.
+    async fn write_group(&self, group: &[Submission]) -> Vec<Result<(), StoreError>> {
+        if group.is_empty() {
+            return Vec::new();
+        }
+        let together = self.write(group).await;
+        if group.len() == 1 || matches!(together, Ok(()) | Err(StoreError::Unavailable(_))) {
+            return vec![together; group.len()];
+        }
+        futures_util::future::join_all(group.chunks(1).map(|alone| self.write(alone))).await
+    }
+}
