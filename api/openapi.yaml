@@ -4660,7 +4660,7 @@ components:
           $ref: '#/components/schemas/SettingsReply'
         actualSettings:
           $ref: '#/components/schemas/ActualSettings'
-          description: The last observation; empty for a topic that is deleted or lost.
+          description: The last observation; empty for a topic that is deleted.
         template:
           type:
           - string

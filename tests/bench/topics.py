@@ -49,7 +49,7 @@ def apply(agent: Caller, body: str) -> None:
 
 def signed_in(maas: Maas, ns: str) -> Caller:
     """Past its first request, which hashes the password."""
-    agent = maas.account(ns)
+    agent: Caller = maas.account(ns)
     agent.get("tenants", expect=200)
     return agent
 

@@ -37,7 +37,8 @@ def watches(maas: Maas, kafka: Kafka, ns: str) -> Results:
             reply.begin()
             return reply.status == 200 and [topic["classifier"] for topic in json.load(reply)] == [classifier]
 
-    before, woken = mib(maas), []
+    before = mib(maas)
+    woken: list[bool] = []
     with ExitStack() as stack:
         connections = []
         for _ in range(WATCHES):

@@ -54,6 +54,17 @@ impl<'a> VhostApi<'a> {
     }
 
     pub async fn put(self, entity: &Named) -> Result<(), RabbitError> {
+        self.put_unchecked(entity).await?;
+        // An exchange's deletion that was cut short leaves a mark, and the broker then only pretends to declare it.
+        if entity.kind == Kind::Exchange && self.get(entity.kind, &entity.name).await?.is_none() {
+            let mark = ["parameters", "exchange-delete-in-progress", &self.home.name, &entity.name];
+            self.broker.as_admin(&mark).delete().await?;
+            self.put_unchecked(entity).await?;
+        }
+        Ok(())
+    }
+
+    async fn put_unchecked(self, entity: &Named) -> Result<(), RabbitError> {
         let put = self.about(entity.kind, Some(&entity.name)).put(&entity.body).await;
         // A refusal of a shovel may quote its URIs.
         let uris = ["src-uri", "dest-uri"].map(|key| entity.body.get("value")?.get(key)?.as_str());
