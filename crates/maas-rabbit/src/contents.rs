@@ -55,13 +55,22 @@ impl<'a> VhostApi<'a> {
 
     pub async fn put(self, entity: &Named) -> Result<(), RabbitError> {
         self.put_unchecked(entity).await?;
-        // An exchange's deletion that was cut short leaves a mark, and the broker then only pretends to declare it.
-        if entity.kind == Kind::Exchange && self.get(entity.kind, &entity.name).await?.is_none() {
-            let mark = ["parameters", "exchange-delete-in-progress", &self.home.name, &entity.name];
-            self.broker.as_admin(&mark).delete().await?;
-            self.put_unchecked(entity).await?;
+        if entity.kind != Kind::Exchange || self.has_taken(entity).await? {
+            return Ok(());
         }
-        Ok(())
+        // An exchange's deletion that was cut short leaves a mark, and the broker then only pretends to declare it.
+        let mark = ["parameters", "exchange-delete-in-progress", &self.home.name, &entity.name];
+        self.broker.as_admin(&mark).delete().await?;
+        self.put_unchecked(entity).await?;
+        let absent = || RabbitError::Failed(format!("it accepted exchange '{}', and did not make it", entity.name));
+        self.has_taken(entity).await?.then_some(()).ok_or_else(absent)
+    }
+
+    /// The declaration was accepted, so a failure to look is no refusal of it.
+    async fn has_taken(self, exchange: &Named) -> Result<bool, RabbitError> {
+        self.get(exchange.kind, &exchange.name).await.map(|seen| seen.is_some()).map_err(|error| {
+            RabbitError::Unfinished(format!("exchange '{}' is declared and not confirmed: {error}", exchange.name))
+        })
     }
 
     async fn put_unchecked(self, entity: &Named) -> Result<(), RabbitError> {

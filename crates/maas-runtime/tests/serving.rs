@@ -125,7 +125,7 @@ async fn deferred_replies_keep_their_place_among_requests_sent_ahead() {
         format!("GET /later1 HTTP/1.1\r\n\r\nGET /later2 HTTP/1.1\r\n\r\nGET /now HTTP/1.1\r\nA: {padding}\r\n\r\n");
     let mut stream = send(address, &ahead).await;
     until_waiting(&permits, 1).await;
-    stream.write_all(b"GET /later3 HTTP/1.1\r\nConnection: close\r\n\r\n").await.unwrap();
+    stream.write_all(b"GET /later3 HTTP/1.1\r\nConnection: TE, Close\r\n\r\n").await.unwrap();
 
     permits.add_permits(1);
 

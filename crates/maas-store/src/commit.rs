@@ -48,6 +48,12 @@ impl Submission {
             commit: commit.clone(),
         }
     }
+
+    /// Roughly how many it writes or locks.
+    pub(crate) fn rows(&self) -> usize {
+        let leases = usize::try_from(self.scope_count).unwrap_or_default();
+        self.commit.changes.len() + self.commit.events.len() + leases
+    }
 }
 
 /// The statement's parameters, a column each.

@@ -1,11 +1,15 @@
 //! Lets concurrent commits share a statement. They would queue for the head row anyway, each waiting for the disk.
 
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::commit::Submission;
 use crate::{Author, CONNECT_TIMEOUT, Commit, Lease, QUERY_TIMEOUT, Store, StoreError, within};
 
-const MOST_TOGETHER: usize = 64;
+/// A larger commit goes alone, so that it cannot drag others past the statement's timeout.
+const MOST_ROWS_TOGETHER: usize = 1000;
 
 pub(crate) type Job = (Submission, oneshot::Sender<Result<(), StoreError>>);
 
@@ -24,10 +28,15 @@ impl Store {
         let store = Self { commits: mpsc::unbounded_channel().0, ..self.clone() };
         tokio::spawn(async move {
             let mut waiting = Vec::new();
-            while jobs.recv_many(&mut waiting, MOST_TOGETHER).await > 0 {
+            while !waiting.is_empty() || jobs.recv_many(&mut waiting, usize::MAX).await > 0 {
                 let (group, replies): (Vec<_>, Vec<_>) =
-                    waiting.drain(..).filter(|(_, reply)| !reply.is_closed()).unzip();
-                for (reply, outcome) in replies.into_iter().zip(store.write_group(&group).await) {
+                    waiting.drain(..fitting(&waiting)).filter(|(_, reply)| !reply.is_closed()).unzip();
+                // One faulty record must not end all writing.
+                let outcomes = AssertUnwindSafe(store.write_group(&group)).catch_unwind().await;
+                let failed = || Err(StoreError::Other("writing failed unexpectedly; see the server's log".into()));
+                for (reply, outcome) in
+                    replies.into_iter().zip(outcomes.unwrap_or_else(|_| vec![failed(); group.len()]))
+                {
                     let _ = reply.send(outcome);
                 }
             }
@@ -45,4 +54,13 @@ impl Store {
         }
         futures_util::future::join_all(group.chunks(1).map(|alone| self.write(alone))).await
     }
+}
+
+/// How many of the first jobs share a statement.
+fn fitting(waiting: &[Job]) -> usize {
+    let totals = waiting.iter().scan(0, |total, (submission, _)| {
+        *total += submission.rows();
+        Some(*total)
+    });
+    totals.take_while(|&total| total <= MOST_ROWS_TOGETHER).count().max(1)
 }

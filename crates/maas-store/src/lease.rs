@@ -65,8 +65,8 @@ impl Lease {
 }
 
 impl Store {
-    /// Takes every scope of the lease, or none if another holder has one. It does not wait for the disk: a lease that
-    /// a crash forgets lets nothing be committed.
+    /// Takes every scope of the lease, or none if another holder has one. It waits for the disk, since a holder may
+    /// call a broker before its first commit.
     pub async fn try_acquire(&self, lease: &Lease) -> Result<bool, StoreError> {
         let taken = {
             let mut db = self.db().await?;
@@ -74,7 +74,6 @@ impl Store {
                 "INSERT INTO leases (scope, holder, expires_at)
                  SELECT scope, $2, now() + make_interval(secs => $3) FROM unnest($1::bytea[]) AS wanted (scope)
                  WHERE NOT EXISTS (SELECT FROM leases WHERE scope = ANY ($1) AND expires_at > now())
-                   AND set_config('synchronous_commit', 'off', true) IS NOT NULL
                  ON CONFLICT (scope) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at
                  WHERE leases.expires_at <= now()",
                 &lease.scopes,

@@ -66,13 +66,15 @@ impl<'a> Replacement<'a> {
         api.delete(entity.kind, &entity.name).await?;
         Window::EntityDeleted.pass();
         let declared = api.put(entity).await;
-        if let Some(old) = old.filter(|_| declared.as_ref().is_err_and(|error| !error.is_unknown())) {
-            api.put(&old).await?;
-        }
+        let restored = match old.filter(|_| declared.as_ref().is_err_and(|error| !error.is_unknown())) {
+            Some(old) => api.put(&old).await,
+            None => Ok(()),
+        };
+        // Whichever of the two has the name now gets the bindings.
         for binding in &bindings {
             api.bind(binding).await?;
         }
-        declared.map(|()| reason)
+        restored.and(declared).map(|()| reason)
     }
 }
 

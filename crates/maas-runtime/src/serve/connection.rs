@@ -152,11 +152,13 @@ where
 
 /// The shortest request that is answered in the same way. HTTP/1.0 is not kept alive.
 fn prompt_like(request: &Request<Incoming>) -> &'static [u8] {
-    match request.headers().get(CONNECTION) {
-        _ if request.version() == Version::HTTP_10 => b"GET / HTTP/1.0\r\n\r\n",
-        Some(value) if value.as_bytes().eq_ignore_ascii_case(b"close") => {
-            b"GET / HTTP/1.1\r\nconnection: close\r\n\r\n"
-        }
-        _ => b"GET / HTTP/1.1\r\n\r\n",
+    let lists = request.headers().get_all(CONNECTION).into_iter();
+    let mut options = lists.flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
+    if request.version() == Version::HTTP_10 {
+        b"GET / HTTP/1.0\r\n\r\n"
+    } else if options.any(|option| option.trim_ascii().eq_ignore_ascii_case(b"close")) {
+        b"GET / HTTP/1.1\r\nconnection: close\r\n\r\n"
+    } else {
+        b"GET / HTTP/1.1\r\n\r\n"
     }
 }

@@ -92,6 +92,25 @@ async fn concurrent_commits_share_a_revision_unless_one_of_them_is_refused() {
 }
 
 #[tokio::test]
+async fn a_large_commit_shares_its_statement_with_no_other() {
+    let database = Scratch::new().await;
+    let store = database.store().await;
+    let leases = ["a", "b", "c", "d"].map(|name| lease_on(&[name]));
+    let large = (0..1000).map(|number| tenant(&number.to_string())).collect();
+    let changes = [vec![tenant("a")], vec![tenant("b")], large, vec![tenant("d")]];
+    for lease in &leases {
+        assert!(store.try_acquire(lease).await.unwrap());
+    }
+
+    let results = join_all(leases.iter().zip(&changes).map(|(lease, each)| commit_under(&store, lease, each))).await;
+
+    assert_eq!(results, [Ok(()), Ok(()), Ok(()), Ok(())]);
+    for (revision, records) in [(1, 2), (2, 1000), (3, 1)] {
+        assert_eq!(database.count(&format!("records WHERE revision = {revision}")).await, records);
+    }
+}
+
+#[tokio::test]
 async fn a_commit_without_its_whole_lease_writes_nothing() {
     let database = Scratch::new().await;
     let store = database.store().await;
