@@ -50,6 +50,7 @@ use maas_domain::{Refusal, Registry};
 use maas_store::Store;
 pub use maas_store::{Cipher, RequestKey, StoreSettings, TlsMode};
 use prometheus::IntGauge;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -105,7 +106,7 @@ impl Control {
     /// Migrates the database and loads the whole registry. It waits for no broker.
     ///
     /// `stop` ends the background loops and answers waiting watches. Work that should be finished before the
-    /// process exits runs on `tasks`.
+    /// process exits runs on `tasks`. The registry is kept fresh on `serving`, beside the look-ups that wait for it.
     pub async fn start(
         settings: Settings,
         store: &StoreSettings,
@@ -113,13 +114,14 @@ impl Control {
         metrics: &prometheus::Registry,
         stop: CancellationToken,
         tasks: TaskTracker,
+        serving: &Handle,
     ) -> Result<Arc<Self>> {
         let mode = IntGauge::new("maas_db_dr_mode", "0 active, 1 standby, 2 disabled.")?;
         mode.set(settings.mode as i64);
         metrics.register(Box::new(mode))?;
         let store = Store::open(store, cipher, metrics).await?;
         let control = Arc::new(Self {
-            live: live::Live::start(store.feed(), metrics).await?,
+            live: live::Live::start(store.feed(), metrics, serving).await?,
             brokers: brokers::Brokers::new(settings.kafka_timeout, metrics)?,
             passwords: passwords::Passwords::new(),
             health: health::Checks::new(metrics)?,

@@ -11,6 +11,7 @@ use arc_swap::ArcSwap;
 use maas_domain::Registry;
 use maas_store::{Feed, StoreError, Update};
 use prometheus::IntGauge;
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::watchers::Watchers;
@@ -32,7 +33,7 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    pub(crate) async fn start(mut feed: Feed, metrics: &prometheus::Registry) -> Result<Arc<Self>> {
+    pub(crate) async fn start(mut feed: Feed, metrics: &prometheus::Registry, serving: &Handle) -> Result<Arc<Self>> {
         let (waiters, queue) = mpsc::unbounded_channel();
         let alive = IntGauge::new("maas_health_is_master_db_alive", "1 while PostgreSQL answers, else 0.")?;
         alive.set(1);
@@ -45,9 +46,13 @@ impl Live {
             alive,
             watchers: Watchers::default(),
         });
-        live.apply(feed.poll().await?);
-        tokio::spawn(live.clone().follow(feed, queue));
-        Ok(live)
+        // The feed's connection belongs to the runtime that opens it.
+        let loading = serving.spawn(async move {
+            live.apply(feed.poll().await?);
+            tokio::spawn(live.clone().follow(feed, queue));
+            Ok(live)
+        });
+        loading.await.map_err(|ended| Error::Internal(format!("loading the registry failed: {ended}")))?
     }
 
     /// With no check.

@@ -19,10 +19,12 @@ use maas_control::{Control, Mode, Window};
 use maas_runtime::serve::{BindAddress, Shutdown};
 use maas_runtime::settings::{SettingError, Settings};
 use maas_runtime::{logging, metrics, serve};
+use tokio::runtime::{Builder, Handle};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
-use crate::http::App;
+use crate::http::{App, Workers};
 
 /// A tenth of a look-up's time went to glibc's, which also keeps the memory of a burst.
 #[global_allocator]
@@ -95,14 +97,26 @@ fn print_description() -> Result<(), StartError> {
 }
 
 fn serve_until_stopped() -> Result<(), StartError> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
-    let outcome = runtime.block_on(run());
+    let runtime = |name: &str, threads: usize| {
+        Builder::new_multi_thread()
+            .thread_name(name)
+            .worker_threads(threads)
+            .thread_stack_size(STACK_BYTES)
+            .enable_all()
+            .build()
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // With fewer threads, more look-ups share each check of the database, and fewer wake another thread.
+    let (serving, working) = (runtime("serving", cores.div_ceil(2))?, runtime("working", cores)?);
+    let outcome = working.block_on(run(serving.handle()));
     // A broker client that is stuck must not keep the process alive.
-    runtime.shutdown_background();
+    serving.shutdown_background();
+    working.shutdown_background();
     outcome
 }
 
-async fn run() -> Result<(), StartError> {
+/// `serving` has the connections and the look-ups. All else runs on the current runtime.
+async fn run(serving: &Handle) -> Result<(), StartError> {
     let settings = Settings::load()?;
     let _traces = logging::init(&settings, "maas-server")?;
     let Config { bind, store, cipher, control, security, tokens, provided, crash_window } = Config::read(&settings)?;
@@ -115,7 +129,7 @@ async fn run() -> Result<(), StartError> {
     let (tasks, registry) = (TaskTracker::new(), metrics::new_registry());
     let is_active = control.mode == Mode::Active;
     let starting = async {
-        let control = Control::start(control, &store, cipher, &registry, stop.clone(), tasks.clone()).await;
+        let control = Control::start(control, &store, cipher, &registry, stop.clone(), tasks.clone(), serving).await;
         let control = control
             .map_err(|cause| StartError::Database { address: format!("{}:{}", store.host, store.port), cause })?;
         if is_active {
@@ -125,11 +139,9 @@ async fn run() -> Result<(), StartError> {
     };
     let Some(control) = leaving.run_until_cancelled(starting).await.transpose()? else { return Ok(()) };
 
-    let app = App::new(control.clone(), security, verifier, registry, tasks.clone(), leaving, routes::all())?;
-    let listener = serve::listen(bind).await?;
-    let address = listener.local_addr().map_or(bind, BindAddress::Only);
-    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
-    serve::run(listener, app.into_service(), stop).await;
+    let workers = Workers::current(tasks.clone());
+    let app = App::new(control.clone(), security, verifier, registry, workers, leaving, routes::all())?;
+    serving.spawn(listen_until_stopped(bind, app, stop)).await.map_err(std::io::Error::other)??;
 
     tasks.close();
     let last_work = async { tokio::join!(tasks.wait(), control.flush_audit()) };
@@ -137,5 +149,13 @@ async fn run() -> Result<(), StartError> {
         tracing::warn!("leaving unfinished work to another replica, or to the next start");
     }
     tracing::info!("stopped");
+    Ok(())
+}
+
+async fn listen_until_stopped(bind: BindAddress, app: App, stop: CancellationToken) -> Result<(), StartError> {
+    let listener = serve::listen(bind).await?;
+    let address = listener.local_addr().map_or(bind, BindAddress::Only);
+    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
+    serve::run(listener, app.into_service(), stop).await;
     Ok(())
 }

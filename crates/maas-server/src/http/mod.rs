@@ -5,7 +5,7 @@ mod call;
 mod describe;
 mod error;
 mod route;
-mod unabandoned;
+mod work;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -28,14 +28,13 @@ use maas_runtime::request_id::{self, RequestId};
 use maas_runtime::{serve, traces};
 pub use route::{Route, Routes};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use tower::{Service, ServiceExt};
 use tower_http::catch_panic::CatchPanic;
 use tracing::{Instrument, Span};
+pub use work::Workers;
 
 use self::error::Failure;
 use self::route::Index;
-use self::unabandoned::Unabandoned;
 
 /// The `path` label of every request that matches no route.
 const UNKNOWN_PATH: &str = "unknown";
@@ -48,7 +47,7 @@ pub struct App {
     security: Security,
     verifier: Option<Arc<Verifier>>,
     http_metrics: HttpMetrics,
-    tasks: TaskTracker,
+    workers: Workers,
 }
 
 impl App {
@@ -57,12 +56,12 @@ impl App {
         security: Security,
         verifier: Option<Arc<Verifier>>,
         metrics: prometheus::Registry,
-        tasks: TaskTracker,
+        workers: Workers,
         leaving: CancellationToken,
         routes: Vec<Route>,
     ) -> prometheus::Result<Self> {
         let http_metrics = HttpMetrics::new(&metrics, "maas-service")?;
-        Ok(Self { control, metrics, routes, leaving, security, verifier, http_metrics, tasks })
+        Ok(Self { control, metrics, routes, leaving, security, verifier, http_metrics, workers })
     }
 
     /// Routes are found in their own table, since axum's router knows neither paths in any case nor a trailing slash.
@@ -99,8 +98,7 @@ impl App {
                 writer = Some((route, call.op.clone()));
             }
             call.admit(&mut body).await?;
-            // A caller that hangs up must not cut a change short.
-            Unabandoned::new((route.handler)(call), &self.tasks).await
+            self.workers.handle(route, call).await
         };
         let mut response = reply.instrument(span.clone()).await.into_response();
         call::discard(body).await;

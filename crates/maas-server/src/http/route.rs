@@ -27,6 +27,8 @@ pub struct Route {
     /// It may be answered from the registry as it stands while the database is away. What else it does, it decides
     /// again under its lease.
     pub(super) looks_up: bool,
+    /// Its usual answer comes from memory in microseconds, so it starts on the thread that read the request.
+    pub(super) is_quick: bool,
     pub(super) operation: Operation,
 }
 
@@ -38,6 +40,7 @@ impl Route {
         Self {
             writes: method != Method::GET,
             looks_up: method == Method::GET,
+            is_quick: false,
             method,
             path: path.to_owned(),
             access,
@@ -87,6 +90,10 @@ impl Route {
 
     pub fn looks_up(self) -> Self {
         Self { looks_up: true, ..self }
+    }
+
+    pub fn quick(self) -> Self {
+        Self { is_quick: true, ..self }
     }
 
     pub(super) fn name(&self) -> String {

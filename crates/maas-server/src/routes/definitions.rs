@@ -57,6 +57,7 @@ pub fn routes() -> Routes {
                 "Get or create a topic by its lazy definition",
             )
             .looks_up()
+            .quick()
             .query(ON_TOPIC_EXISTS.0, ON_TOPIC_EXISTS.1)
             .takes::<ClassifierBody>()
             .gives::<TopicReply>(201, "Created or adopted.")

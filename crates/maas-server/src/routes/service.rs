@@ -15,9 +15,14 @@ pub fn routes() -> Routes {
             Route::new(Method::GET, "/health", Access::OPEN, health, "The last checks of the database and the brokers")
                 .gives::<HealthReply>(200, "Also when something has a problem."),
         )
-        .at_root(Route::new(Method::GET, "/live", Access::OPEN, live, "The liveness probe").gives_text("It answers."))
+        .at_root(
+            Route::new(Method::GET, "/live", Access::OPEN, live, "The liveness probe")
+                .quick()
+                .gives_text("It answers."),
+        )
         .at_root(
             Route::new(Method::GET, "/ready", Access::OPEN, ready, "The readiness probe: 503 while it is stopping")
+                .quick()
                 .gives_text("It answers look-ups, as it does without the database or a broker."),
         )
         .at_root(

@@ -27,6 +27,7 @@ pub fn routes() -> Routes {
         .both(
             Route::new(Method::POST, "/kafka/topic", Access::AGENT, get_or_create, "Get, create or update a topic")
                 .looks_up()
+                .quick()
                 .query(ON_TOPIC_EXISTS.0, ON_TOPIC_EXISTS.1)
                 .takes::<TopicBody>()
                 .gives::<TopicReply>(201, "Created or adopted.")
@@ -35,6 +36,7 @@ pub fn routes() -> Routes {
         .both(
             Route::new(Method::POST, "/kafka/topic/get-by-classifier", Access::AGENT, find, "Look a topic up")
                 .only_reads()
+                .quick()
                 .takes::<ClassifierBody>()
                 .gives::<TopicReply>(200, "Found.")
                 .gives_nothing(404, "Not registered."),

@@ -21,6 +21,7 @@ pub fn routes() -> Routes {
                 "Get or create a vhost with its user",
             )
             .looks_up()
+            .quick()
             .query(EXTENDED.0, EXTENDED.1)
             .takes::<VhostBody>()
             .gives::<Connection>(201, "Created or moved.")
