@@ -63,11 +63,13 @@ def test_same_document_again_changes_nothing(agent):
 
 def test_document_keeps_a_vhost_setting_made_by_an_operator(agent, rabbit):
     vhost = vhost_of(create(agent))
-    rabbit.call("PUT", "vhosts", vhost, json={"default_queue_type": "quorum"}).raise_for_status()
+    rabbit.call("PUT", "vhosts", vhost, json={"default_queue_type": "quorum", "description": "ours"}).raise_for_status()
 
     declare(agent, queues=[queue()])
 
-    assert rabbit.get("queues", vhost, "billing")["type"] == "quorum"
+    assert rabbit.get("vhosts", vhost)["description"] == "ours"
+    knows_default_type = rabbit.version() >= (3, 11)
+    assert rabbit.get("queues", vhost, "billing")["type"] == ("quorum" if knows_default_type else "classic")
 
 
 def test_document_uses_the_vhost_that_a_service_already_has(agent, rabbit):
@@ -190,12 +192,13 @@ def test_binding_that_is_not_an_object_fails_the_document(agent, element):
     assert declare(agent, bindings=[element], expect=500)
 
 
-def test_refusal_by_the_broker_is_passed_on(agent):
+def test_refusal_by_the_broker_is_passed_on(agent, rabbit):
+    unknown_key = "ha-mode" if rabbit.version() >= (4, 0) else "spiral-mode"
     for spec, cause in [
         ({"exchanges": [exchange(type="spiral")]}, "spiral"),
         ({"queues": [queue(arguments={"x-message-ttl": "1000"})]}, "expected integer"),
         ({"queues": [{"name": "billing", "arguments": {"x-queue-type": "quorum"}}]}, "non-durable"),
-        ({"policies": [{**policy(), "definition": {"ha-mode": "all"}}]}, "not recognised"),
+        ({"policies": [{**policy(), "definition": {unknown_key: "all"}}]}, "not recognised"),
     ]:
         error = declare(agent, expect=500, **spec)
         assert "bad_request" in error and cause in error

@@ -86,9 +86,10 @@ def routing_keys(broker, connection):
 
 
 def unacknowledged(broker, connection, queue="billing"):
-    """Without these parameters the count can stay 0 long after a message was taken."""
-    url = f"{broker.api_url}/queues/{vhost_of(connection)}/{queue}?disable_stats=true&enable_queue_totals=true"
-    return requests.get(url, auth=("admin", "admin-secret"), timeout=30).json()["messages_unacknowledged"]
+    """Without these parameters the count can stay 0 long after a message was taken. 3.10 has it only in the listing."""
+    url = f"{broker.api_url}/queues/{vhost_of(connection)}?disable_stats=true&enable_queue_totals=true"
+    queues = requests.get(url, auth=("admin", "admin-secret"), timeout=30).json()
+    return {each["name"]: each for each in queues}[queue]["messages_unacknowledged"]
 
 
 def can_connect(connection):

@@ -152,6 +152,9 @@ class Rabbit(Service):
         reply.raise_for_status()
         return reply.json()
 
+    def version(self):
+        return tuple(int(part) for part in self.get("overview")["rabbitmq_version"].split(".")[:2])
+
     def names(self, *segments):
         """While something is being deleted, a listing can answer 500 or hold an item without a name."""
         [reply] = eventually(lambda: [r for r in [self.call("GET", *segments)] if r.status_code != 500])

@@ -27,6 +27,9 @@ const DRAIN_ROUNDS: usize = 200;
 
 #[derive(Deserialize)]
 struct Totals {
+    /// One that is being deleted can be listed without it.
+    #[serde(default)]
+    name: String,
     #[serde(rename = "type")]
     queue_type: Option<String>,
     messages_unacknowledged: Option<u64>,
@@ -94,7 +97,15 @@ impl VhostApi<'_> {
     }
 
     async fn totals(self, queue: &str) -> Result<Option<Totals>, RabbitError> {
-        self.about(Kind::Queue, Some(queue)).query("disable_stats=true&enable_queue_totals=true").get().await
+        const QUERY: &str = "disable_stats=true&enable_queue_totals=true&columns=name,type,messages_unacknowledged";
+        match self.about(Kind::Queue, Some(queue)).query(QUERY).get::<Totals>().await? {
+            // RabbitMQ 3.10 gives the totals only in the listing.
+            Some(bare @ Totals { messages_unacknowledged: None, .. }) => {
+                let all: Option<Vec<Totals>> = self.about(Kind::Queue, None).query(QUERY).get().await?;
+                Ok(all.into_iter().flatten().find(|totals| totals.name == queue).or(Some(bare)))
+            }
+            totals => Ok(totals),
+        }
     }
 
     /// Moves the messages that the queue holds now to an exchange, with their routing keys. Each is acknowledged only
