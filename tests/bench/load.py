@@ -18,8 +18,8 @@ from harness.server import Caller, free_port
 
 from .common import Results
 
-SECONDS = int(os.environ.get("BENCH_SECONDS", "5"))
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
+SECONDS = int(os.environ.get("BENCH_SECONDS", "2"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "11"))
 # Debian keeps nginx off the PATH of ordinary users.
 PROGRAMS = {name: shutil.which(name) or shutil.which(name, path="/usr/sbin") for name in ("wrk", "nginx")}
 

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 
 from harness import eventually
@@ -98,9 +99,9 @@ def beside_writes(maas: Maas, kafka: Kafka, ns: str) -> Results:
     agent, find = with_topics(maas, ns)
     rates: list[float] = []
 
-    def write(replica: Maas, writer: int, stop: threading.Event) -> int:
+    def write(replica: Maas, author: Caller, writer: int, stop: threading.Event) -> int:
         """Redefines a lazy topic, which is a commit that every replica must fetch."""
-        headers, began, count = headers_of(agent), time.monotonic(), 0
+        headers, began, count = headers_of(author), time.monotonic(), 0
         with closing(HTTPConnection(replica.url.removeprefix("http://"), timeout=60)) as connection:
             while not stop.wait(began + (count * WRITERS + writer) / WRITES_PER_SECOND - time.monotonic()):
                 body = {
@@ -114,19 +115,31 @@ def beside_writes(maas: Maas, kafka: Kafka, ns: str) -> Results:
         return count
 
     @contextmanager
-    def writing() -> Iterator[None]:
+    def writing(replica: Maas, author: Caller) -> Iterator[None]:
         stop, began = threading.Event(), time.monotonic()
         with ThreadPoolExecutor(WRITERS) as pool:
-            counts = [pool.submit(write, replica, writer, stop) for writer in range(WRITERS)]
+            counts = [pool.submit(write, replica, author, writer, stop) for writer in range(WRITERS)]
             try:
                 yield
             finally:
                 stop.set()
         rates.append(sum(count.result() for count in counts) / (time.monotonic() - began))
 
-    with server(kafka, replica_of=maas) as replica:
-        agent.at(replica).get("tenants", expect=200)
-        yield from compare({"quiet": find, "while another replica writes": find._replace(meanwhile=writing)})
+    # The stranger has a database of its own, so its writes cost the look-ups only the processor time that they take.
+    with server(kafka, replica_of=maas) as replica, server(kafka) as stranger:
+        authors = {replica: agent.at(replica), stranger: stranger.account(ns)}
+        for author in authors.values():
+            author.get("tenants", expect=200)
+        beside = {
+            writer: find._replace(meanwhile=partial(writing, writer, author)) for writer, author in authors.items()
+        }
+        yield from compare(
+            {
+                "quiet": find,
+                "while another replica writes": beside[replica],
+                "while a stranger writes": beside[stranger],
+            }
+        )
     yield "writes meanwhile", {"per_s": round(statistics.median(rates))}
 
 

@@ -20,6 +20,8 @@ use crate::{Error, Result};
 /// With no request to prompt a check. It bounds how late a watch learns of another replica's change.
 const IDLE_PAUSE: Duration = Duration::from_millis(200);
 const WRITER_ATTEMPTS: usize = 2;
+/// Bounds how long a stream of arrivals can put a check off.
+const GATHERING_TURNS: usize = 4;
 
 type Waiter = oneshot::Sender<Result<(), Box<StoreError>>>;
 
@@ -104,6 +106,7 @@ impl Live {
         let mut waiting = Vec::new();
         loop {
             let _ = tokio::time::timeout(IDLE_PAUSE, queue.recv_many(&mut waiting, usize::MAX)).await;
+            gather(&mut queue, &mut waiting).await;
             let result = feed.poll().await.map(|update| self.apply(update));
             let was_up = self.note(result.as_ref().err());
             // Those who came during a check that found the database gone must not sit through the slower probe too.
@@ -143,5 +146,16 @@ impl Live {
         self.alive.set(fault.is_none().into());
         self.is_up.store(fault.is_none(), Ordering::Release);
         was_up
+    }
+}
+
+/// Lets the requests that the sockets already hold join this check, which costs the same for one as for many.
+async fn gather(queue: &mut mpsc::UnboundedReceiver<Waiter>, waiting: &mut Vec<Waiter>) {
+    for _ in 0..GATHERING_TURNS {
+        tokio::task::yield_now().await;
+        if queue.is_empty() {
+            break;
+        }
+        queue.recv_many(waiting, usize::MAX).await;
     }
 }
