@@ -22,6 +22,9 @@ use crate::{RabbitError, VhostApi};
 
 /// A quorum queue's totals are up to 5 s old.
 const QUORUM_TOTALS_AGE: Duration = Duration::from_millis(5500);
+const TOTALS_QUERY: &str = "disable_stats=true&enable_queue_totals=true&columns=name,type,messages_unacknowledged";
+const LISTING_ATTEMPTS: usize = 3;
+const LISTING_PAUSE: Duration = Duration::from_millis(200);
 const HAND_OVER_BATCH: u32 = 100;
 const DRAIN_ROUNDS: usize = 200;
 
@@ -97,14 +100,24 @@ impl VhostApi<'_> {
     }
 
     async fn totals(self, queue: &str) -> Result<Option<Totals>, RabbitError> {
-        const QUERY: &str = "disable_stats=true&enable_queue_totals=true&columns=name,type,messages_unacknowledged";
-        match self.about(Kind::Queue, Some(queue)).query(QUERY).get::<Totals>().await? {
+        match self.about(Kind::Queue, Some(queue)).query(TOTALS_QUERY).get::<Totals>().await? {
             // RabbitMQ 3.10 gives the totals only in the listing.
             Some(bare @ Totals { messages_unacknowledged: None, .. }) => {
-                let all: Option<Vec<Totals>> = self.about(Kind::Queue, None).query(QUERY).get().await?;
-                Ok(all.into_iter().flatten().find(|totals| totals.name == queue).or(Some(bare)))
+                Ok(self.all_totals().await?.into_iter().find(|totals| totals.name == queue).or(Some(bare)))
             }
             totals => Ok(totals),
+        }
+    }
+
+    /// A listing can fail while some other queue is being deleted.
+    async fn all_totals(self) -> Result<Vec<Totals>, RabbitError> {
+        let mut attempt = 1;
+        loop {
+            match self.about(Kind::Queue, None).query(TOTALS_QUERY).get().await {
+                Err(RabbitError::Failed(_)) if attempt < LISTING_ATTEMPTS => attempt += 1,
+                listed => return listed.map(Option::unwrap_or_default),
+            }
+            tokio::time::sleep(LISTING_PAUSE).await;
         }
     }
 

@@ -31,12 +31,7 @@ impl Store {
             while !waiting.is_empty() || jobs.recv_many(&mut waiting, usize::MAX).await > 0 {
                 let (group, replies): (Vec<_>, Vec<_>) =
                     waiting.drain(..fitting(&waiting)).filter(|(_, reply)| !reply.is_closed()).unzip();
-                // One faulty record must not end all writing.
-                let outcomes = AssertUnwindSafe(store.write_group(&group)).catch_unwind().await;
-                let failed = || Err(StoreError::Other("writing failed unexpectedly; see the server's log".into()));
-                for (reply, outcome) in
-                    replies.into_iter().zip(outcomes.unwrap_or_else(|_| vec![failed(); group.len()]))
-                {
+                for (reply, outcome) in replies.into_iter().zip(store.write_group(&group).await) {
                     let _ = reply.send(outcome);
                 }
             }
@@ -48,11 +43,17 @@ impl Store {
         if group.is_empty() {
             return Vec::new();
         }
-        let together = self.write(group).await;
+        let together = self.write_guarded(group).await;
         if group.len() == 1 || matches!(together, Ok(()) | Err(StoreError::Unavailable(_))) {
             return vec![together; group.len()];
         }
-        futures_util::future::join_all(group.chunks(1).map(|alone| self.write(alone))).await
+        futures_util::future::join_all(group.chunks(1).map(|alone| self.write_guarded(alone))).await
+    }
+
+    /// One faulty record must not end all writing.
+    async fn write_guarded(&self, group: &[Submission]) -> Result<(), StoreError> {
+        let outcome = AssertUnwindSafe(self.write(group)).catch_unwind().await;
+        outcome.unwrap_or_else(|_| Err(StoreError::Other("writing failed unexpectedly; see the server's log".into())))
     }
 }
 

@@ -71,10 +71,17 @@ impl<'a> Replacement<'a> {
             None => Ok(()),
         };
         // Whichever of the two has the name now gets the bindings.
+        let outcome = restored.and(declared);
         for binding in &bindings {
-            api.bind(binding).await?;
+            let bound = api.bind(binding).await;
+            // An unknown outcome is tried again, with these bindings. A refusal in its place would forget them.
+            if !outcome.as_ref().is_err_and(RabbitError::is_unknown) {
+                bound?;
+            } else if bound.is_err() {
+                break;
+            }
         }
-        restored.and(declared).map(|()| reason)
+        outcome.map(|()| reason)
     }
 }
 
