@@ -48,12 +48,25 @@ def settles(row, what, look, *, ours):
     measure(row, what, found, ours=ours)
 
 
+def stands_still(pid):
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if "State:\tT" not in (thread / "status").read_text():
+                return False
+    return True
+
+
 @contextmanager
 def frozen(kafka):
     """The broker's process stands still: connections are accepted and nothing is answered."""
     pid = kafka.pid
     try:
         os.kill(pid, signal.SIGSTOP)
+        # One thread takes the signal, when it next gets a core. The others answer until then.
+        deadline = time.monotonic() + 30
+        while not stands_still(pid):
+            assert time.monotonic() < deadline, "the broker did not stop"
+            time.sleep(0.005)
         yield
     finally:
         os.kill(pid, signal.SIGCONT)

@@ -1,6 +1,8 @@
 //! Brokers that refuse us, cannot be reached, or stand still.
 
+use std::fs;
 use std::net::TcpListener;
+use std::time::Instant;
 
 use maas_domain::kafka::{Identity, Tls};
 use maas_kafka::KafkaError;
@@ -118,7 +120,19 @@ impl Frozen {
     fn new(kafka: &Kafka) -> Self {
         let pid = Pid::from_raw(kafka.daemon().pid().unwrap());
         kill(pid, Signal::SIGSTOP).unwrap();
-        Self(pid)
+        let (frozen, deadline) = (Self(pid), Instant::now() + PATIENCE);
+        // One thread takes the signal, when it next gets a core. The others answer until then.
+        while !frozen.stands_still() {
+            assert!(Instant::now() < deadline, "the broker did not stop");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        frozen
+    }
+
+    fn stands_still(&self) -> bool {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.0)).unwrap();
+        let mut states = threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("status")).ok());
+        states.all(|status| status.contains("State:\tT"))
     }
 }
 
