@@ -2,9 +2,12 @@
 //!
 //! Internal: this crate offers no stable API.
 
+#[allow(unsafe_code)]
+mod scanner;
+
 use std::collections::HashSet;
 
-use libyaml_safer::{Scanner, TokenData};
+use scanner::Token;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: anchor `{name}` is defined twice in one document; rename one")]
@@ -18,17 +21,12 @@ pub fn check_anchors(text: &str) -> Result<(), RepeatedAnchor> {
     if text.matches('&').nth(1).is_none() {
         return Ok(());
     }
-    let (mut scanner, mut defined) = (Scanner::new(), HashSet::new());
-    // The scanner does not cope with every text that ends in the middle of a line.
-    let text = format!("{text}\n");
-    scanner.set_input(text.as_bytes());
-    for token in scanner.map_while(Result::ok) {
-        match token.data {
-            TokenData::DocumentStart | TokenData::DocumentEnd => defined.clear(),
-            TokenData::Anchor { value } if !defined.insert(value.clone()) => {
-                return Err(RepeatedAnchor { name: value, line: token.start_mark.line + 1 });
-            }
-            _ => {}
+    let mut defined = HashSet::new();
+    for token in scanner::scan(text) {
+        match token {
+            Token::DocumentEdge => defined.clear(),
+            Token::Anchor { name, line } if !defined.insert(name.clone()) => return Err(RepeatedAnchor { name, line }),
+            Token::Anchor { .. } => {}
         }
     }
     Ok(())
@@ -61,6 +59,15 @@ mod tests {
             assert_eq!(check_anchors(text), Ok(()), "{text}");
         }
         assert_eq!(check_anchors("a: &x 1\nb: [&x 2]"), Err(RepeatedAnchor { name: "x".into(), line: 2 }));
+    }
+
+    #[test]
+    fn tags_and_unfinished_lines_neither_stop_the_check_nor_hide_a_repeat() {
+        for middle in ["[!!str,y]", "{!!str,y}", "!<tag:yaml.org,2002:str> y", "|\n  y"] {
+            let text = format!("a: &x 1\nb: {middle}\nc: '&'");
+            assert_eq!(check_anchors(&text), Ok(()), "{text}");
+            assert!(check_anchors(&format!("{text}\nd: &x |\n  2")).is_err(), "{text}");
+        }
     }
 
     #[test]
