@@ -2,6 +2,7 @@
 //!
 //! Internal: this crate offers no stable API.
 
+pub mod flow_depth;
 #[allow(unsafe_code)]
 mod scanner;
 

@@ -3,7 +3,6 @@
 //! Keys ignore case and `null` is absent. Text with NUL, deep nesting and alias bombs are refused in bounded memory.
 
 mod decode;
-mod flow_depth;
 mod node;
 mod parse;
 

@@ -6,11 +6,12 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::fmt;
 
+use maas_yaml::flow_depth;
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
 
 use super::node::{Entry, Node};
-use super::{MAX_DEPTH, MAX_DOCUMENTS, MAX_WEIGHT, ReadError, flow_depth};
+use super::{MAX_DEPTH, MAX_DOCUMENTS, MAX_WEIGHT, ReadError};
 
 const BOM: char = '\u{feff}';
 /// What a value counts for besides its text, so that many small ones are bounded too.

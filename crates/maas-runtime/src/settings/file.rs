@@ -11,6 +11,8 @@ use super::SettingError;
 
 pub(super) const NAME: &str = "application.yaml";
 pub(super) const LOCATION: &str = "PROPERTY_FILE_PATH";
+/// As in `serde_yaml`.
+const MAX_DEPTH: usize = 128;
 
 type Values = HashMap<String, String>;
 
@@ -35,6 +37,10 @@ pub(super) fn read(location: Option<&str>) -> Result<Values, SettingError> {
 pub(super) fn parse(bytes: &[u8]) -> Result<Values, String> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or("not UTF-8 text; save the file as UTF-8")?.trim_start_matches('\u{feff}');
+    // The parser takes quadratic time on nested brackets, before it applies its own limit.
+    if maas_yaml::flow_depth::exceeds(text, 2 * MAX_DEPTH) {
+        return Err(format!("values are nested more than {MAX_DEPTH} levels deep"));
+    }
     let invalid = |error| format!("not valid YAML: {}", maas_yaml::explain(text, &error));
 
     // serde_yaml gives a scalar's own spelling only to a reader that already knows that it is a scalar.
@@ -214,6 +220,12 @@ mod tests {
         assert_eq!(parse(file), values(&[("A", "x,1.0"), ("B", "x,1.0"), ("C", ""), ("D", "")]));
         assert_eq!(parse(b""), values(&[]));
         assert_eq!(parse(b"# nothing yet\n"), values(&[]));
+    }
+
+    #[test]
+    fn deep_brackets_are_refused_before_the_parser_sees_them() {
+        let file = format!("a: {}", "[".repeat(80_000));
+        assert_eq!(parse(file.as_bytes()), Err("values are nested more than 128 levels deep".to_owned()));
     }
 
     #[test]
