@@ -9,6 +9,7 @@ from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
 from harness import eventually
+from harness.faults import stopped
 from harness.server import Maas
 from harness.services import Kafka
 
@@ -16,6 +17,8 @@ from .common import Results, mib, timed
 from .load import headers_of
 
 WATCHES = 5000
+# So many arrive at one instant, which is the worst case for memory. Linux queues 4,096 connections by default.
+BURST = 4000
 
 
 def watches(maas: Maas, kafka: Kafka, ns: str) -> Results:
@@ -40,12 +43,16 @@ def watches(maas: Maas, kafka: Kafka, ns: str) -> Results:
     before = mib(maas)
     woken: list[bool] = []
     with ExitStack() as stack:
-        connections = []
-        for _ in range(WATCHES):
-            connections.append(
-                stack.enter_context(socket.create_connection(("127.0.0.1", urlsplit(maas.url).port), 60))
-            )
-            connections[-1].sendall(request)
+
+        def watch() -> socket.socket:
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", urlsplit(maas.url).port), 60))
+            connection.sendall(request)
+            return connection
+
+        assert maas.child
+        with stopped(maas.child.pid):
+            connections = [watch() for _ in range(BURST)]
+        connections += [watch() for _ in range(WATCHES - BURST)]
         eventually(all_wait, seconds=60)
         time.sleep(2)
         more = round(mib(maas) - before, 1)

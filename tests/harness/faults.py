@@ -57,19 +57,26 @@ def stands_still(pid):
 
 
 @contextmanager
-def frozen(kafka):
-    """The broker's process stands still: connections are accepted and nothing is answered."""
-    pid = kafka.pid
+def stopped(pid):
+    """The process stands still: connections are accepted and nothing is answered."""
     try:
         os.kill(pid, signal.SIGSTOP)
         # One thread takes the signal, when it next gets a core. The others answer until then.
         deadline = time.monotonic() + 30
         while not stands_still(pid):
-            assert time.monotonic() < deadline, "the broker did not stop"
+            assert time.monotonic() < deadline, "the process did not stop"
             time.sleep(0.005)
         yield
     finally:
         os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def frozen(kafka):
+    try:
+        with stopped(kafka.pid):
+            yield
+    finally:
         # A librdkafka client that has sat through a long freeze may never connect again.
         kafka.admin = AdminClient({"bootstrap.servers": kafka.address, "log_level": 0})
 

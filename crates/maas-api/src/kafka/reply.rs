@@ -6,6 +6,7 @@ use maas_domain::Classifier;
 use maas_domain::kafka::{Assignment, BrokerTopic, Configs, Factor, Protocol, Settings, Topic};
 use maas_domain::outcome::{Recovery, TopicDeletion, TopicView};
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::instances::KafkaCredential;
@@ -28,7 +29,8 @@ pub struct TopicReply<'a> {
     addresses: &'a BTreeMap<Protocol, Vec<String>>,
     /// The name on the broker.
     name: &'a str,
-    classifier: ClassifierReply<'a>,
+    #[schema(value_type = ClassifierReply)]
+    classifier: ShownClassifier<'a>,
     namespace: &'a str,
     externally_managed: bool,
     instance: &'a str,
@@ -43,6 +45,13 @@ pub struct TopicReply<'a> {
     template: Option<&'a str>,
     #[serde(skip_serializing_if = "is_false")]
     versioned: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ShownClassifier<'a> {
+    Stored(ClassifierReply<'a>),
+    AsSent(&'a RawValue),
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,7 +75,7 @@ impl<'a> TopicReply<'a> {
         Self {
             addresses: &instance.endpoint.addresses,
             name: &topic.name,
-            classifier: (&topic.classifier).into(),
+            classifier: ShownClassifier::Stored((&topic.classifier).into()),
             namespace: topic.classifier.namespace(),
             externally_managed: topic.external,
             instance: &topic.instance,
@@ -85,6 +94,11 @@ impl<'a> TopicReply<'a> {
                 .map(|template| template.name.as_str()),
             versioned: spec.is_some_and(|spec| spec.versioned),
         }
+    }
+
+    /// Clients pair a watched topic with their callback by the whole classifier that they sent, extra keys included.
+    pub fn with_classifier(self, sent: &'a RawValue) -> Self {
+        Self { classifier: ShownClassifier::AsSent(sent), ..self }
     }
 
     pub fn all(views: &'a [TopicView], shape: TopicShape) -> Vec<Self> {

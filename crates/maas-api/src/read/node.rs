@@ -2,7 +2,10 @@
 
 use std::cell::Cell;
 
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Number, Value};
+
+use super::ReadError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
@@ -35,6 +38,12 @@ impl Node {
 
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The JSON text of each item of a list.
+    pub fn item_texts(&self) -> Result<Vec<Box<RawValue>>, ReadError> {
+        let Self::List(items) = self else { return Ok(Vec::new()) };
+        items.iter().map(|item| to_raw_value(&item.to_json()).map_err(ReadError::new)).collect()
     }
 
     /// As it was written, with the keys that were decoded spelled as the API does.

@@ -14,7 +14,7 @@ use http::Request;
 use hyper::body::Incoming;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, yield_now};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::Service;
@@ -27,6 +27,8 @@ pub use shutdown::Shutdown;
 /// After a stop, how long requests may take. Kubernetes kills a pod after 30 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(19);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+/// The rest of a burst waits in the kernel while these get a turn. Taken all at once, they would all hold buffers.
+const ACCEPTS_PER_TURN: u64 = 16;
 
 /// Serves until `stop`, then finishes the requests in flight. It returns within 20 s of the stop.
 pub async fn run<S>(listener: TcpListener, service: S, stop: CancellationToken)
@@ -39,12 +41,19 @@ where
     // A token of its own keeps each connection off the lock of the shared one.
     let serve = move |stream, stop: &CancellationToken| connection::serve(stream, service.clone(), stop.child_token());
     let mut stopped = pin!(stop.cancelled());
+    let mut accepted = 0_u64;
     loop {
         tokio::select! {
             biased;
             () = &mut stopped => break,
             Some(_) = connections.join_next() => {}
-            stream = accept(&listener) => drop(connections.spawn(serve(stream, &stop))),
+            stream = accept(&listener) => {
+                connections.spawn(serve(stream, &stop));
+                accepted += 1;
+                if accepted.is_multiple_of(ACCEPTS_PER_TURN) {
+                    yield_now().await;
+                }
+            }
         }
     }
     for stream in close(listener) {

@@ -6,12 +6,13 @@ use axum::response::IntoResponse;
 use http::header::{CACHE_CONTROL, EXPIRES, PRAGMA};
 use http::{Method, StatusCode};
 use maas_api::kafka::{DeletionReply, TopicBody, TopicCriteria, TopicReply, TopicShape};
-use maas_api::read::{self, Node, UnknownKeys};
+use maas_api::read::{self, UnknownKeys};
 use maas_api::{ApiVersion, ClassifierBody};
 use maas_domain::Refusal;
 use maas_domain::outcome::TopicView;
 use maas_runtime::serve;
 use maas_runtime::settings::parse_duration;
+use serde_json::value::RawValue;
 
 use super::created_if;
 use super::rendered::topic_reply;
@@ -61,6 +62,7 @@ pub fn routes() -> Routes {
             "Wait until one of these topics exists",
         )
         .only_reads()
+        .quick()
         .query("timeout", "Such as `60s`; 120 s by default and at most.")
         .takes_list::<ClassifierBody>()
         .gives_list::<TopicReply>(200, "Those that exist, or none at the timeout."))
@@ -108,6 +110,8 @@ async fn watch(call: Call) -> Reply {
         return Err(Refusal::Invalid(format!("one watch may name {MAX_WATCHED} topics at most")).into());
     }
     let watched = watched.into_iter().map(ClassifierBody::parse).collect::<Result<Vec<_>, _>>()?;
+    // As text, since a tree is many times larger, and what waits is copied and dropped on the thread of the look-ups.
+    let sent = sent.item_texts()?;
     let (control, caller, version, bytes) = (call.control, call.op.caller, call.version, call.body.len());
     Ok(serve::defer(async move {
         let found = control.watch_topics(&caller, &watched, bytes, patience.min(LONGEST_WATCH)).await;
@@ -115,14 +119,10 @@ async fn watch(call: Call) -> Reply {
     }))
 }
 
-fn watched_topics(found: &[(usize, TopicView)], sent: &Node, version: ApiVersion) -> Reply {
-    // Clients pair a topic with their callback by the whole classifier that they sent, extra keys included.
-    let sent = sent.to_json();
-    let topics = found.iter().map(|(place, topic)| {
-        let mut reply = serde_json::json!(TopicReply::new(topic, TopicShape::Found(version)));
-        reply["classifier"] = sent[place].clone();
-        reply
-    });
+fn watched_topics(found: &[(usize, TopicView)], sent: &[Box<RawValue>], version: ApiVersion) -> Reply {
+    let topics = found
+        .iter()
+        .map(|(place, topic)| TopicReply::new(topic, TopicShape::Found(version)).with_classifier(&sent[*place]));
     let no_cache = [(CACHE_CONTROL, "no-cache, no-store, must-revalidate"), (PRAGMA, "no-cache"), (EXPIRES, "0")];
     Ok((no_cache, json(topics.collect::<Vec<_>>())?).into_response())
 }
