@@ -3,8 +3,6 @@
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 
-use unsafe_libyaml as sys;
-
 pub(crate) enum Token {
     DocumentEdge,
     /// Lines count from 1.
@@ -17,29 +15,31 @@ pub(crate) enum Token {
 /// The anchors and the edges of documents, up to the end of the text or its first fault.
 pub(crate) fn scan(text: &str) -> Vec<Token> {
     let mut tokens = Vec::new();
-    let (mut parser, mut token) = (MaybeUninit::uninit(), MaybeUninit::<sys::yaml_token_t>::uninit());
+    let (mut parser, mut token) = (MaybeUninit::uninit(), MaybeUninit::<unsafe_libyaml::yaml_token_t>::uninit());
     let (parser, token) = (parser.as_mut_ptr(), token.as_mut_ptr());
     // SAFETY: the parser is initialised first and deleted last; it stays in place, and `text` outlives it. A scan that
     // succeeds fills the token, whose data is an anchor's C string if its type says so, and lives until it is deleted.
     unsafe {
-        if !sys::yaml_parser_initialize(parser).ok {
+        if !unsafe_libyaml::yaml_parser_initialize(parser).ok {
             return tokens;
         }
-        sys::yaml_parser_set_encoding(parser, sys::YAML_UTF8_ENCODING);
-        sys::yaml_parser_set_input_string(parser, text.as_ptr(), text.len() as u64);
-        while sys::yaml_parser_scan(parser, token).ok {
+        unsafe_libyaml::yaml_parser_set_encoding(parser, unsafe_libyaml::YAML_UTF8_ENCODING);
+        unsafe_libyaml::yaml_parser_set_input_string(parser, text.as_ptr(), text.len() as u64);
+        while unsafe_libyaml::yaml_parser_scan(parser, token).ok {
             match (*token).type_ {
-                sys::YAML_STREAM_END_TOKEN => break,
-                sys::YAML_DOCUMENT_START_TOKEN | sys::YAML_DOCUMENT_END_TOKEN => tokens.push(Token::DocumentEdge),
-                sys::YAML_ANCHOR_TOKEN => {
+                unsafe_libyaml::YAML_STREAM_END_TOKEN => break,
+                unsafe_libyaml::YAML_DOCUMENT_START_TOKEN | unsafe_libyaml::YAML_DOCUMENT_END_TOKEN => {
+                    tokens.push(Token::DocumentEdge)
+                }
+                unsafe_libyaml::YAML_ANCHOR_TOKEN => {
                     let name = CStr::from_ptr((*token).data.anchor.value.cast()).to_string_lossy().into_owned();
                     tokens.push(Token::Anchor { name, line: (*token).start_mark.line + 1 });
                 }
                 _ => {}
             }
-            sys::yaml_token_delete(token);
+            unsafe_libyaml::yaml_token_delete(token);
         }
-        sys::yaml_parser_delete(parser);
+        unsafe_libyaml::yaml_parser_delete(parser);
     }
     tokens
 }
