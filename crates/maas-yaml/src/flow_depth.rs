@@ -25,7 +25,7 @@ use State::{Comment, DoubleQuoted, Ended, Escaped, Plain, SingleQuoted, Tag, Tok
 
 const STATES: [State; 9] = [TokenStart, Plain, Word, Tag, SingleQuoted, DoubleQuoted, Escaped, Comment, Ended];
 
-pub fn exceeds(text: &str, limit: usize) -> bool {
+pub(crate) fn exceeds(text: &str, limit: usize) -> bool {
     // For each state, the depth of the deepest reading in it; 0 for none.
     let mut depths = [0; STATES.len()];
     let mut previous = ' ';

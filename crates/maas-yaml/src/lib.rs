@@ -2,19 +2,32 @@
 //!
 //! Internal: this crate offers no stable API.
 
-pub mod flow_depth;
+mod flow_depth;
 #[allow(unsafe_code)]
 mod scanner;
 
 use std::collections::HashSet;
 
+pub use flow_depth::is_break;
 use scanner::Token;
+
+/// As in `serde_yaml`.
+pub const MAX_DEPTH: usize = 128;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("values are nested more than {MAX_DEPTH} levels deep")]
+pub struct TooDeep;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: anchor `{name}` is defined twice in one document; rename one")]
 pub struct RepeatedAnchor {
     name: String,
     line: u64,
+}
+
+/// Goes before the parser, which takes quadratic time on nested brackets before any limit applies.
+pub fn check_brackets(text: &str) -> Result<(), TooDeep> {
+    if flow_depth::exceeds(text, 2 * MAX_DEPTH) { Err(TooDeep) } else { Ok(()) }
 }
 
 /// Once an anchor is defined again, `serde_yaml` can take a later one's value for its aliases. For text that parses.

@@ -10,12 +10,12 @@ use std::fmt;
 
 pub use decode::UnknownKeys;
 pub(crate) use decode::suggestion;
+pub use maas_yaml::MAX_DEPTH;
 pub use node::Node;
 pub use parse::{Source, decode_text};
 use serde::de::DeserializeOwned;
 
 pub const MAX_BODY_BYTES: usize = 4 << 20;
-pub const MAX_DEPTH: usize = 128;
 pub const MAX_DOCUMENTS: usize = 10_000;
 /// The most that the values of one text may weigh: see [`Source::weight`].
 pub const MAX_WEIGHT: usize = 2 * MAX_BODY_BYTES;

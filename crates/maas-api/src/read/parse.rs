@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::fmt;
 
-use maas_yaml::flow_depth;
+use maas_yaml::{TooDeep, is_break};
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
 
@@ -50,7 +50,7 @@ impl Source {
     pub fn parse(text: &str) -> Result<Self, ReadError> {
         // Files that were joined keep their marks.
         let text = text.trim_start_matches(BOM).replace("\n\u{feff}", "\n");
-        if text.starts_with('#') && !text.trim_end().contains(flow_depth::is_break) && text.contains("apiVersion:") {
+        if text.starts_with('#') && !text.trim_end().contains(is_break) && text.contains("apiVersion:") {
             return Err(ReadError::new(
                 "it is all one comment, having lost its line breaks; with curl, use --data-binary",
             ));
@@ -105,12 +105,9 @@ pub(super) fn json(text: &str, refuses_repeats: bool) -> serde_json::Result<Node
 }
 
 fn yaml(text: &str) -> Result<Vec<Node>, ReadError> {
-    // The parser takes quadratic time on nested brackets, before the builder sees any of them.
-    if flow_depth::exceeds(text, 2 * MAX_DEPTH) {
-        return Err(ReadError::new(too_deep()));
-    }
-    // Nor does the builder see it copy a directive's prefix, of any length, into every tag.
-    if text.split(flow_depth::is_break).any(|line| line.starts_with("%TAG")) {
+    maas_yaml::check_brackets(text).map_err(ReadError::new)?;
+    // The builder does not see the parser copy a directive's prefix, of any length, into every tag.
+    if text.split(is_break).any(|line| line.starts_with("%TAG")) {
         return Err(ReadError::new("YAML tags are not supported; remove the %TAG directive"));
     }
     let number_cost = most_digits(text).saturating_sub(FREE_DIGITS);
@@ -137,10 +134,6 @@ fn most_digits(text: &str) -> usize {
 
 fn too_many_documents() -> ReadError {
     ReadError::new(format_args!("a request may hold {MAX_DOCUMENTS} documents at most; split it"))
-}
-
-fn too_deep() -> String {
-    format!("values are nested more than {MAX_DEPTH} levels deep")
 }
 
 struct Context<'de> {
@@ -194,7 +187,7 @@ struct Builder<'c, 'de> {
 
 impl Builder<'_, '_> {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        if self.depth == MAX_DEPTH { Err(E::custom(too_deep())) } else { Ok(Self { depth: self.depth + 1, ..self }) }
+        if self.depth == MAX_DEPTH { Err(E::custom(TooDeep)) } else { Ok(Self { depth: self.depth + 1, ..self }) }
     }
 }
 

@@ -11,8 +11,6 @@ use super::SettingError;
 
 pub(super) const NAME: &str = "application.yaml";
 pub(super) const LOCATION: &str = "PROPERTY_FILE_PATH";
-/// As in `serde_yaml`.
-const MAX_DEPTH: usize = 128;
 
 type Values = HashMap<String, String>;
 
@@ -37,10 +35,7 @@ pub(super) fn read(location: Option<&str>) -> Result<Values, SettingError> {
 pub(super) fn parse(bytes: &[u8]) -> Result<Values, String> {
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or("not UTF-8 text; save the file as UTF-8")?.trim_start_matches('\u{feff}');
-    // The parser takes quadratic time on nested brackets, before it applies its own limit.
-    if maas_yaml::flow_depth::exceeds(text, 2 * MAX_DEPTH) {
-        return Err(format!("values are nested more than {MAX_DEPTH} levels deep"));
-    }
+    maas_yaml::check_brackets(text).map_err(|error| error.to_string())?;
     let invalid = |error| format!("not valid YAML: {}", maas_yaml::explain(text, &error));
 
     // serde_yaml gives a scalar's own spelling only to a reader that already knows that it is a scalar.
