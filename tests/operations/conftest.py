@@ -1,6 +1,7 @@
 """These tests run beside others: they break only servers, proxies and brokers of their own."""
 
 import pytest
+from harness.rabbit_api import ManagementProxy
 
 
 @pytest.fixture
@@ -15,3 +16,22 @@ def new_server(ns, new_maas, kafka, rabbit):
         return server
 
     return start
+
+
+class RecordingProxy(ManagementProxy):
+    def __init__(self, broker):
+        super().__init__(broker)
+        self.requests = []
+
+        class Recorder(self.RequestHandlerClass):
+            def answer(self, *reply):
+                self.server.requests.append(self.requestline)
+                super().answer(*reply)
+
+        self.RequestHandlerClass = Recorder
+
+
+@pytest.fixture
+def proxy(rabbit):
+    with RecordingProxy(rabbit) as proxy:
+        yield proxy
