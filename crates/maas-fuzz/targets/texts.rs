@@ -2,12 +2,12 @@
 //! plane's messages. Those that are private to a heavy crate are compiled in from their files.
 
 #![no_main]
-#![allow(dead_code, unused_imports, reason = "only the parser of each included file is used")]
 
 #[path = "../../maas-domain/src/glob.rs"]
 mod glob;
 #[path = "../../maas-kafka/src/pem.rs"]
 mod pem;
+#[expect(dead_code, reason = "the server uses the rest; only the parsers are called here")]
 #[path = "../../maas-runtime/src/settings/mod.rs"]
 mod settings;
 #[path = "../../maas-agent/src/sync/version_list.rs"]
