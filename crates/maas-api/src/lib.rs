@@ -11,6 +11,7 @@ pub mod config;
 pub mod designator;
 mod envelope;
 pub mod instances;
+pub mod inventory;
 pub mod kafka;
 pub mod ops;
 pub mod platform;

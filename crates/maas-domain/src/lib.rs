@@ -17,6 +17,7 @@ pub mod drift;
 mod fields;
 mod glob;
 pub mod instance;
+pub mod inventory;
 pub mod kafka;
 pub mod outcome;
 pub mod parked;

@@ -1,0 +1,1 @@
+//! Who owns and who uses each topic and vhost.

@@ -1,0 +1,1 @@
+//! Topics, vhosts and namespaces as an operator lists them.

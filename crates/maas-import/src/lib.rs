@@ -1,0 +1,1 @@
+//! Reads a Qubership MaaS database.
