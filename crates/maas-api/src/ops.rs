@@ -21,7 +21,10 @@ impl ListQuery {
         let known = [filters, &["limit", "after"]].concat();
         for (place, (key, value)) in pairs.iter().enumerate() {
             check_length("a parameter's name", key)?;
-            check_length(key, value)?;
+            // A cursor may hold a whole classifier.
+            if key != "after" {
+                check_length(key, value)?;
+            }
             if !known.contains(&key.as_str()) {
                 return Err(Refusal::Invalid(format!("unknown parameter `{key}`; {}", suggestion(key, &known))));
             }

@@ -5,27 +5,13 @@ use std::sync::Arc;
 
 use maas_domain::Registry;
 use maas_domain::instance::BrokerKind;
+pub use maas_domain::inventory::Verdict;
 use maas_domain::kafka::KafkaEndpoint;
 use maas_domain::rabbit::RabbitEndpoint;
 use parking_lot::Mutex;
 use prometheus::{IntGaugeVec, Opts};
 
 use crate::{Control, Probe, Result};
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Verdict {
-    /// Not checked yet.
-    #[default]
-    Unknown,
-    Up,
-    Problem(String),
-}
-
-impl Verdict {
-    pub fn problem(&self) -> Option<&str> {
-        if let Self::Problem(cause) = self { Some(cause) } else { None }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Health {

@@ -47,6 +47,7 @@ pub use drift::ScanRequest;
 pub use error::Error;
 pub use events::EventFilter;
 pub use health::{Health, Verdict};
+pub use inventory::Paging;
 use maas_domain::access::Caller;
 use maas_domain::{Refusal, Registry};
 use maas_store::Store;

@@ -35,7 +35,8 @@ impl Control {
                         | Record::Tenant(_)
                         | Record::Release(_)
                         | Record::Parked(_)
-                        | Record::Flag(_) => true,
+                        | Record::Flag(_)
+                        | Record::Owner(_) => true,
                         _ => false,
                     };
                     if goes {

@@ -60,6 +60,12 @@ impl Record {
             .map(|name| Field::new(name, before.get(name).map(Fact::text), after.get(name).map(Fact::text)))
             .collect()
     }
+
+    /// As it will be once its intent is carried out. Secrets are left out.
+    pub(crate) fn shown_fields(&self) -> BTreeMap<String, String> {
+        let shown = |(name, fact)| if let Fact::Shown(text) = fact { Some((name, text)) } else { None };
+        Facts::of(self).0.into_iter().filter_map(shown).collect()
+    }
 }
 
 #[derive(PartialEq)]
@@ -126,6 +132,10 @@ impl Facts {
             Record::Domain(domain) => facts.domain(&domain.switched()),
             Record::Release(release) => facts.release(release),
             Record::Parked(parked) => facts.show("state", json!(parked.state).to_string().trim_matches('"')),
+            Record::Owner(owner) => {
+                facts.show("team", &owner.team);
+                facts.show("contact", &owner.contact);
+            }
             // A tenant's description is somebody else's, and may hold anything.
             Record::Tenant(_) | Record::Flag(_) => {}
         }

@@ -14,6 +14,7 @@ use crate::composite::Composite;
 use crate::designator::Designator;
 use crate::drift::{Flag, Mark};
 use crate::instance::{BrokerKind, Instance};
+use crate::inventory::Owner;
 use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
 use crate::parked::{Parked, ResourceName};
 use crate::rabbit::{RabbitEndpoint, Vhost};
@@ -36,6 +37,7 @@ pub enum Record {
     Release(Arc<Release>),
     Parked(Arc<Parked>),
     Flag(Arc<Flag>),
+    Owner(Arc<Owner>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -56,6 +58,7 @@ pub enum Key {
     Release(String),
     Parked(ResourceName),
     Flag(Flag),
+    Owner(String),
 }
 
 /// Something that only one record may hold. The database decides races for it.
@@ -99,6 +102,7 @@ impl Record {
             Self::Release(release) => Key::Release(release.namespace.clone()),
             Self::Parked(parked) => Key::Parked(parked.resource.clone()),
             Self::Flag(flag) => Key::Flag(Flag::clone(flag)),
+            Self::Owner(owner) => Key::Owner(owner.namespace.clone()),
         }
     }
 
@@ -187,6 +191,7 @@ impl Record {
                 Flag::Paused(namespace) => (Some(namespace), namespace),
                 Flag::Moved(_, id) | Flag::Unreadable(_, id) => (None, id),
             },
+            Self::Owner(owner) => (Some(&owner.namespace), &owner.namespace),
         }
     }
 }
@@ -218,6 +223,7 @@ impl Key {
             Self::Flag(Flag::Paused(_)) => "pause",
             Self::Flag(Flag::Moved(..)) => "repair-hold",
             Self::Flag(Flag::Unreadable(..)) => "outage",
+            Self::Owner(_) => "owner",
         }
     }
 }
@@ -247,4 +253,6 @@ macro_rules! put_from {
     )*};
 }
 
-put_from!(Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked, Flag);
+put_from!(
+    Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked, Flag, Owner
+);

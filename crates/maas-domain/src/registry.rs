@@ -12,6 +12,7 @@ use crate::bluegreen::{Domain, Release};
 use crate::composite::Composite;
 use crate::designator::Designator;
 use crate::instance::{BrokerKind, Instances};
+use crate::inventory::{Catalogue, Directory, Owner};
 use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
 use crate::parked::{Parked, ResourceName};
 use crate::rabbit::{RabbitEndpoint, Vhost};
@@ -37,6 +38,8 @@ pub struct Registry {
     /// By member.
     domains: OrdMap<String, Arc<Domain>>,
     parked: OrdMap<i64, Arc<Parked>>,
+    pub(crate) catalogue: Catalogue,
+    pub(crate) directory: Directory,
 }
 
 /// The record under `$key`, which is of the kind `$kind`.
@@ -84,6 +87,8 @@ impl Registry {
     }
 
     fn index(&mut self, record: &Record, add: bool) {
+        self.catalogue.index(record, add);
+        self.directory.index(record, add);
         match record {
             Record::Account(account) if add => {
                 self.accounts.insert(Account::login(&account.username), account.clone());
@@ -155,6 +160,10 @@ impl Registry {
         self.topic_names.get(name_claim)
     }
 
+    pub fn topic_named(&self, instance: &str, name: &str) -> Option<&Arc<Topic>> {
+        self.topic_holding(&Topic::claim_on(instance, name)).filter(|topic| topic.name == name)
+    }
+
     /// Each topic that has a classifier in the scope, once.
     pub fn topics(&self, scope: &Scope) -> Vec<&Arc<Topic>> {
         let mut seen = std::collections::HashSet::new();
@@ -223,6 +232,10 @@ impl Registry {
 
     pub fn release(&self, namespace: &str) -> Option<&Arc<Release>> {
         get!(self, Release, Key::Release(namespace.to_owned()))
+    }
+
+    pub fn owner(&self, namespace: &str) -> Option<&Arc<Owner>> {
+        get!(self, Owner, Key::Owner(namespace.to_owned()))
     }
 
     /// The origin of the namespace's blue/green domain, or else the namespace itself.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use maas_domain::inventory::Usage;
 use maas_domain::kafka::{Assignment, BrokerTopic, Connection, TopicStep};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -12,6 +13,7 @@ use crate::metrics::Method;
 use crate::observe::{Look, Observer, Sight};
 use crate::replicas::{Errand, Fleet, Mover};
 use crate::session::{Endpoint, PROBE_TOPIC};
+use crate::usage::{Inquirer, Inquiry};
 use crate::{KafkaError, Metrics};
 
 /// The longest that librdkafka waits for an answer.
@@ -27,6 +29,7 @@ pub struct Cluster {
     observations: Batcher<Observer>,
     changes: Batcher<Changer>,
     moves: Batcher<Mover>,
+    inquiries: Batcher<Inquirer>,
 }
 
 impl Cluster {
@@ -36,7 +39,8 @@ impl Cluster {
         let observations = Batcher::new("kafka-observe", Observer::new(endpoint.clone()));
         let changes = Batcher::new("kafka-change", Changer { endpoint: endpoint.clone() });
         let moves = Batcher::new("kafka-reassign", Mover { endpoint: endpoint.clone() });
-        Self { endpoint, metrics, observations, changes, moves }
+        let inquiries = Batcher::new("kafka-usage", Inquirer { endpoint: endpoint.clone() });
+        Self { endpoint, metrics, observations, changes, moves, inquiries }
     }
 
     /// The health check: logs in and fetches metadata for a dummy topic without creating it. It needs no right.
@@ -107,6 +111,11 @@ impl Cluster {
         let _timer = self.metrics.time(Method::Update);
         let errand = Errand::Reassign { topic: topic.into(), assignment: assignment.clone() };
         self.in_time(self.moves.call(errand)).await.map(drop)
+    }
+
+    /// A topic that does not exist has none. Groups that we may not describe are not listed to us.
+    pub async fn usage(&self, topic: &str) -> Result<Usage, KafkaError> {
+        self.in_time(self.inquiries.call(Inquiry { topic: topic.into() })).await
     }
 
     async fn change(&self, topic: &str, step: &TopicStep, validate_only: bool) -> Result<(), KafkaError> {

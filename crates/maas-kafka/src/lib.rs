@@ -5,7 +5,8 @@
 //! Invariant: it knows no SQL and no classifiers, and never calls librdkafka on an async thread.
 //!
 //! A [`Cluster`] has two batchers, one for observations and one for changes, because Kafka serves one request at a time
-//! on a connection. Each owns a thread and a client, made on first use and given up when idle. A third moves replicas.
+//! on a connection. Each owns a thread and a client, made on first use and given up when idle. A third moves replicas,
+//! and a fourth reads offsets and consumer groups.
 //!
 //! To add a Kafka call, wrap it in `native`, and send it from a `Courier`.
 
@@ -22,6 +23,7 @@ mod pem;
 mod replicas;
 mod session;
 mod settings;
+mod usage;
 
 pub use cluster::Cluster;
 pub use error::KafkaError;

@@ -9,6 +9,7 @@ mod client;
 mod contents;
 mod evacuate;
 mod messages;
+mod usage;
 
 pub use access::Access;
 pub use client::{Broker, RabbitError};

@@ -21,26 +21,41 @@ use crate::client::TIMEOUT;
 use crate::{RabbitError, VhostApi};
 
 /// A quorum queue's totals are up to 5 s old.
-const QUORUM_TOTALS_AGE: Duration = Duration::from_millis(5500);
-const TOTALS_QUERY: &str = "disable_stats=true&enable_queue_totals=true&columns=name,type,messages_unacknowledged";
+pub(crate) const QUORUM_TOTALS_AGE: Duration = Duration::from_millis(5500);
+const TOTALS_QUERY: &str =
+    "disable_stats=true&enable_queue_totals=true&columns=name,type,exclusive,messages_ready,messages_unacknowledged";
 const LISTING_ATTEMPTS: usize = 3;
 const LISTING_PAUSE: Duration = Duration::from_millis(200);
 const HAND_OVER_BATCH: u32 = 100;
 const DRAIN_ROUNDS: usize = 200;
 
 #[derive(Deserialize)]
-struct Totals {
+pub(crate) struct Totals {
     /// One that is being deleted can be listed without it.
     #[serde(default)]
-    name: String,
+    pub name: String,
     #[serde(rename = "type")]
     queue_type: Option<String>,
-    messages_unacknowledged: Option<u64>,
+    exclusive: Option<bool>,
+    pub messages_ready: Option<u64>,
+    pub messages_unacknowledged: Option<u64>,
 }
 
 impl Totals {
     fn is_quorum(&self) -> bool {
         self.queue_type.as_deref() == Some("quorum")
+    }
+
+    pub fn is_stream(&self) -> bool {
+        self.queue_type.as_deref() == Some("stream")
+    }
+
+    pub fn is_classic(&self) -> bool {
+        !self.is_quorum() && !self.is_stream()
+    }
+
+    pub fn is_exclusive(&self) -> bool {
+        self.exclusive == Some(true)
     }
 
     fn is_settled(&self) -> bool {
@@ -99,7 +114,7 @@ impl VhostApi<'_> {
         amqp(connection.close(REPLY_SUCCESS, "done".into())).await.map(|()| is_gone)
     }
 
-    async fn totals(self, queue: &str) -> Result<Option<Totals>, RabbitError> {
+    pub(crate) async fn totals(self, queue: &str) -> Result<Option<Totals>, RabbitError> {
         match self.about(Kind::Queue, Some(queue)).query(TOTALS_QUERY).get::<Totals>().await? {
             // RabbitMQ 3.10 gives the totals only in the listing.
             Some(bare @ Totals { messages_unacknowledged: None, .. }) => {
@@ -110,12 +125,12 @@ impl VhostApi<'_> {
     }
 
     /// A listing can fail while some other queue is being deleted.
-    async fn all_totals(self) -> Result<Vec<Totals>, RabbitError> {
+    pub(crate) async fn all_totals(self) -> Result<Vec<Totals>, RabbitError> {
         let mut attempt = 1;
         loop {
             match self.about(Kind::Queue, None).query(TOTALS_QUERY).get().await {
                 Err(RabbitError::Failed(_)) if attempt < LISTING_ATTEMPTS => attempt += 1,
-                listed => return listed.map(Option::unwrap_or_default),
+                listed => return listed?.ok_or_else(|| RabbitError::NotFound("the vhost".into())),
             }
             tokio::time::sleep(LISTING_PAUSE).await;
         }
@@ -140,7 +155,7 @@ impl VhostApi<'_> {
         amqp(connection.close(REPLY_SUCCESS, "done".into())).await.map(|()| count)
     }
 
-    async fn connect(self) -> Result<(Connection, Channel), RabbitError> {
+    pub(crate) async fn connect(self) -> Result<(Connection, Channel), RabbitError> {
         let mut uri: AMQPUri = self.broker.endpoint.amqp_url.parse().map_err(|_| failed("amqpUrl is malformed"))?;
         uri.vhost.clone_from(&self.home.name);
         uri.authority.userinfo.username.clone_from(&self.home.user);
@@ -151,7 +166,7 @@ impl VhostApi<'_> {
     }
 }
 
-async fn look_at(channel: &Channel, queue: &str) -> Result<Queue, RabbitError> {
+pub(crate) async fn look_at(channel: &Channel, queue: &str) -> Result<Queue, RabbitError> {
     let passive = QueueDeclareOptions { passive: true, ..QueueDeclareOptions::default() };
     amqp(channel.queue_declare(queue.into(), passive, FieldTable::default())).await
 }
@@ -181,7 +196,7 @@ async fn move_batch(channel: &Channel, queue: &str, exchange: &str, count: u32) 
     Ok(u32::try_from(ackers.len()) == Ok(count))
 }
 
-async fn amqp<T>(call: impl Future<Output = lapin::Result<T>>) -> Result<T, RabbitError> {
+pub(crate) async fn amqp<T>(call: impl Future<Output = lapin::Result<T>>) -> Result<T, RabbitError> {
     tokio::time::timeout(TIMEOUT, call).await.map_err(|_| failed("timed out"))?.map_err(failed)
 }
 

@@ -1,10 +1,15 @@
 //! The request audit: how often each microservice has asked for each topic and vhost. It takes no revision.
 
+use maas_domain::access::Scope;
 use maas_domain::instance::BrokerKind;
+use maas_domain::inventory::{Entity, User};
 use serde::Serialize;
 
 use crate::codec::hash_of;
 use crate::{Store, StoreError};
+
+/// Of one entity. A caller chooses its own name, so there may be any number.
+const MAX_USERS: i64 = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct RequestKey {
@@ -53,6 +58,36 @@ impl Store {
             (RequestKey { broker, namespace, microservice, entity: row.entity, instance: row.instance }, row.requests)
         });
         Ok(counts.collect())
+    }
+
+    /// For each entity, the latest of those within `callers` who have asked for it.
+    pub async fn users_of(&self, entities: &[Entity], callers: &Scope) -> Result<Vec<Vec<User>>, StoreError> {
+        let column = |field: fn(&Entity) -> &str| entities.iter().map(field).collect::<Vec<_>>();
+        let namespaces = if let Scope::Only(namespaces) = callers { Some(Vec::from_iter(namespaces)) } else { None };
+        let mut db = self.db().await?;
+        let rows = sqlx::query!(
+            r#"SELECT place AS "place!", namespace, microservice, requests, last_at
+               FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY AS wanted (broker, instance, name, place),
+               LATERAL (SELECT namespace, microservice, requests, last_at FROM request_counts
+                        WHERE entity = wanted.name AND instance = wanted.instance AND broker = wanted.broker
+                            AND ($4::text[] IS NULL OR namespace = ANY ($4))
+                        ORDER BY last_at DESC, namespace, microservice LIMIT $5) AS latest
+               ORDER BY last_at DESC, namespace, microservice"#,
+            &column(|entity| entity.kind().broker().slug()) as _,
+            &column(Entity::instance) as _,
+            &column(Entity::name) as _,
+            namespaces as _,
+            MAX_USERS,
+        )
+        .fetch_all(&mut *db.connection);
+        let mut users = vec![Vec::new(); entities.len()];
+        for row in db.timer.run(rows).await? {
+            if let Some(users) = usize::try_from(row.place - 1).ok().and_then(|place| users.get_mut(place)) {
+                let (namespace, microservice) = (row.namespace, row.microservice);
+                users.push(User { namespace, microservice, count: row.requests, last_request: row.last_at });
+            }
+        }
+        Ok(users)
     }
 
     pub async fn forget_requests(&self, namespace: &str) -> Result<(), StoreError> {

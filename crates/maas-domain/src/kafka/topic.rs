@@ -87,9 +87,13 @@ impl Topic {
         [self.classifier.clone()].into_iter().chain(alias)
     }
 
-    /// Kafka takes `.` and `_` in a name for the same character.
     pub fn name_claim(&self) -> (String, String) {
-        (self.instance.clone(), self.name.replace('.', "_"))
+        Self::claim_on(&self.instance, &self.name)
+    }
+
+    /// Kafka takes `.` and `_` in a name for the same character.
+    pub(crate) fn claim_on(instance: &str, name: &str) -> (String, String) {
+        (instance.to_owned(), name.replace('.', "_"))
     }
 
     pub fn intending(&self, intent: Intent) -> Self {

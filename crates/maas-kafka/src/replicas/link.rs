@@ -25,7 +25,7 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 pub(super) type Failure = Box<dyn Error + Send + Sync>;
 
 /// The library's own trait of this name needs the broker's half of every message, which doubles its build time.
-pub(super) trait Request: Encodable + HeaderVersion {
+pub(crate) trait Request: Encodable + HeaderVersion {
     const KEY: ApiKey;
     const VERSION: i16;
     type Response: Decodable + HeaderVersion;
@@ -48,6 +48,15 @@ requests! {
     Metadata 8: MetadataRequest => MetadataResponse;
     ListPartitionReassignments 0: ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse;
     AlterPartitionReassignments 0: AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse;
+    ListOffsets 4: ListOffsetsRequest => ListOffsetsResponse;
+    ListGroups 2: ListGroupsRequest => ListGroupsResponse;
+    DescribeGroups 4: DescribeGroupsRequest => DescribeGroupsResponse;
+    OffsetFetch 5: OffsetFetchRequest => OffsetFetchResponse;
+}
+
+// Only for a broker that has groups of this protocol.
+requests! {
+    ConsumerGroupDescribe 0: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse;
 }
 
 trait Stream: Read + Write {}
@@ -62,7 +71,7 @@ pub(crate) struct Link {
 
 impl Link {
     /// To the first of the addresses that answers. They share half of the timeout, so a silent one hides no other.
-    pub(super) fn open(endpoint: &Endpoint, addresses: &[String]) -> Result<Self, KafkaError> {
+    pub(crate) fn open(endpoint: &Endpoint, addresses: &[String]) -> Result<Self, KafkaError> {
         let mut causes = Vec::new();
         let shares = if addresses.len() > 1 { u32::try_from(2 * addresses.len()).unwrap_or(u32::MAX) } else { 1 };
         for address in addresses {
@@ -74,11 +83,11 @@ impl Link {
         Err(KafkaError::Unavailable(causes.join("; ")))
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    pub(crate) fn is_sound(&self) -> bool {
         self.is_sound.get()
     }
 
-    pub(super) fn call<R: Request>(&self, request: &R) -> Result<R::Response, KafkaError> {
+    pub(crate) fn call<R: Request>(&self, request: &R) -> Result<R::Response, KafkaError> {
         let reply = self.exchange(request);
         self.is_sound.set(reply.is_ok());
         reply.map_err(|cause| KafkaError::Unavailable(cause.to_string()))

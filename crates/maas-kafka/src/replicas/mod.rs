@@ -15,7 +15,7 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::StrBytes;
 use maas_domain::kafka::{Assignment, Broker};
 
-use self::link::Link;
+pub(crate) use self::link::Link;
 use crate::KafkaError;
 use crate::batcher::{Call, Courier, Outcome};
 use crate::session::Endpoint;
@@ -129,7 +129,7 @@ fn fleet(link: &Link) -> Result<Fleet, KafkaError> {
     Ok(Fleet { brokers: brokers.collect(), moving: moves.iter().map(|topic| topic.name.to_string()).collect() })
 }
 
-fn verdict(code: i16, message: Option<&StrBytes>) -> Result<(), KafkaError> {
+pub(crate) fn verdict(code: i16, message: Option<&StrBytes>) -> Result<(), KafkaError> {
     let Some(error) = ResponseError::try_from_code(code) else { return Ok(()) };
     let message = message.map_or_else(|| error.to_string(), ToString::to_string);
     Err(match error {
@@ -137,9 +137,9 @@ fn verdict(code: i16, message: Option<&StrBytes>) -> Result<(), KafkaError> {
         ResponseError::InvalidReplicaAssignment
         | ResponseError::InvalidReplicationFactor
         | ResponseError::PolicyViolation => KafkaError::Invalid(message),
-        ResponseError::ClusterAuthorizationFailed | ResponseError::TopicAuthorizationFailed => {
-            KafkaError::Denied(message)
-        }
+        ResponseError::ClusterAuthorizationFailed
+        | ResponseError::GroupAuthorizationFailed
+        | ResponseError::TopicAuthorizationFailed => KafkaError::Denied(message),
         _ => KafkaError::Unavailable(message),
     })
 }

@@ -34,7 +34,7 @@ pub struct Call {
     pub control: &'static Control,
     pub op: Op,
     pub version: ApiVersion,
-    /// The one parameter of the path, if it has one.
+    /// The first parameter of the path, if it has any.
     pub parameter: String,
     pub body: Bytes,
     route: &'static Route,
@@ -53,14 +53,15 @@ impl Call {
         if route.path.starts_with("/api/") {
             admit::check_version(&parts.headers)?;
         }
-        let parameter = route.parameter_in(parts.uri.path()).map(decode_parameter).transpose()?;
+        let first = route.parameters_in(parts.uri.path()).next();
+        let names_namespace = !route.access.needs_namespace && matches!(first, Some(("namespace", _)));
+        let parameter = first.map(|(_, segment)| decode_parameter(segment)).transpose()?;
         let (registry, caller) = if route.access.roles.is_empty() {
             // Probes and scrapes never wait for the database.
             (control.registry_as_it_stands(), Caller { identity: Identity::Anonymous, ..Caller::system(None) })
         } else {
             let registry =
                 if route.looks_up { control.registry().await? } else { control.confirmed_registry().await? };
-            let names_namespace = !route.access.needs_namespace && route.path.contains("{namespace}");
             let namespace = parameter.as_deref().filter(|_| names_namespace);
             let caller = app.identify(route.access, &parts.headers, namespace, &registry).await?;
             (registry, caller)
@@ -106,6 +107,12 @@ impl Call {
 
     pub fn namespace(&self) -> Result<&str, Refusal> {
         self.op.caller.namespace()
+    }
+
+    /// For a path with several parameters. Empty if it has none of that name.
+    pub fn parameter_named(&self, name: &str) -> Result<String, Refusal> {
+        let found = self.route.parameters_in(self.uri.path()).find(|(each, _)| *each == name);
+        decode_parameter(found.map_or("", |(_, segment)| segment))
     }
 
     pub fn query(&self, name: &str) -> Option<Cow<'_, str>> {

@@ -92,8 +92,8 @@ fn operation(route: &Route, components: &mut Components) -> Value {
         let required = place == "path";
         json!({"name": name, "in": place, "description": description, "required": required, "schema": {"type": "string"}})
     };
-    let in_path = route.path.split(['{', '}']).nth(1).map(|name| parameter("path", name, "Percent-encoded."));
-    let mut parameters: Vec<_> = in_path.into_iter().collect();
+    let in_path = route.parameters_in(&route.path).map(|(name, _)| parameter("path", name, "Percent-encoded."));
+    let mut parameters: Vec<_> = in_path.collect();
     parameters.extend(query.iter().map(|(name, description)| parameter("query", name, description)));
     if !route.access.roles.is_empty() {
         let mut security = vec![json!({"basic": []})];

@@ -17,7 +17,7 @@ type Handler = Arc<dyn Fn(Call) -> BoxFuture<'static, Reply> + Send + Sync>;
 #[derive(Clone)]
 pub struct Route {
     pub method: Method,
-    /// With at most one `{parameter}`.
+    /// Each `{parameter}` is a whole segment.
     pub path: String,
     pub access: Access,
     pub(super) version: ApiVersion,
@@ -68,6 +68,10 @@ impl Route {
         self
     }
 
+    pub fn paged(self) -> Self {
+        self.query("limit", "From 1 to 1,000; 100 by default.").query("after", "The `next` of the page before.")
+    }
+
     pub fn gives<T: ToSchema>(self, status: u16, description: &'static str) -> Self {
         self.giving(status, description, Some(Content::of::<T>()))
     }
@@ -104,9 +108,12 @@ impl Route {
         self.operation.body.is_some()
     }
 
-    pub(super) fn parameter_in<'a>(&self, path: &'a str) -> Option<&'a str> {
-        let place = self.path[..self.path.find('{')?].matches('/').count();
-        path.split('/').nth(place)
+    /// The name of each parameter, with its segment of `path`.
+    pub(super) fn parameters_in<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        // Look-ups have none, and are spared the splitting.
+        let own = if self.path.contains('{') { self.path.as_str() } else { "" };
+        let segments = own.split('/').zip(path.split('/'));
+        segments.filter_map(|(own, given)| Some((own.strip_prefix('{')?.strip_suffix('}')?, given)))
     }
 
     fn taking(mut self, content: Content) -> Self {

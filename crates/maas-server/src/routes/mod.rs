@@ -7,6 +7,7 @@ mod config;
 mod definitions;
 mod designators;
 mod instances;
+mod inventory;
 mod monitoring;
 mod operations;
 mod recovery;
@@ -36,6 +37,7 @@ pub fn all() -> Vec<Route> {
         instances::routes::<RabbitInstance>(),
         accounts::routes(),
         operations::routes(),
+        inventory::routes(),
         monitoring::routes(),
         service::routes(),
     ];

@@ -41,8 +41,7 @@ pub fn routes() -> Routes {
             Route::new(Method::GET, "/events", access, events, "List changes, repairs and refused writes")
                 .query("namespace", "Only this one's.")
                 .query("entity", "Only those of this name, such as a topic's on the broker.")
-                .query("limit", "From 1 to 1,000; 100 by default.")
-                .query("after", "The `next` of the page before.")
+                .paged()
                 .gives::<EventPage>(200, "Newest first."),
         )
 }

@@ -1,1 +1,0 @@
-//! Who owns and who uses each topic and vhost.

@@ -1,0 +1,86 @@
+//! Who owns and who uses each topic and vhost. A manager sees all, and an agent the namespaces that it reaches.
+
+mod entities;
+mod paging;
+
+use std::sync::Arc;
+
+use maas_domain::access::Scope;
+use maas_domain::account::{Account, Role};
+use maas_domain::instance::{BrokerKind, Endpoint};
+use maas_domain::inventory::{InstanceSummary, NamespaceSummary, Owner, Totals, Verdict};
+use maas_domain::kafka::KafkaEndpoint;
+use maas_domain::outcome::Page;
+use maas_domain::rabbit::RabbitEndpoint;
+use maas_domain::{Refusal, Registry};
+
+pub use self::paging::Paging;
+use crate::{Control, Op, Result};
+
+impl Control {
+    /// Of one namespace, or of all that the caller sees.
+    pub fn totals(&self, op: &Op, namespace: Option<&str>) -> Result<Totals> {
+        Ok(op.registry.totals(&op.caller.operating_scope(&op.registry, namespace)?))
+    }
+
+    pub fn namespaces(&self, op: &Op, namespace: Option<&str>, paging: &Paging) -> Result<Page<NamespaceSummary>> {
+        let scope = op.caller.operating_scope(&op.registry, namespace)?;
+        let found = op.registry.namespaces(&scope, paging.start::<String>()?.as_deref(), paging.wanted());
+        paging.page(found, |last| last.namespace.clone())
+    }
+
+    /// With neither team nor contact, the namespace has no owner.
+    pub async fn set_owner(&self, op: &Op, namespace: &str, team: &str, contact: &str) -> Result<()> {
+        op.caller.operating_scope(&op.registry, Some(namespace))?;
+        let change = Owner::change(namespace, team, contact)?;
+        self.edit(op, self.namespace_scope(namespace), |_, edit| {
+            edit.change(change);
+            Ok(())
+        })
+        .await
+    }
+
+    /// An agent may choose among all instances, but learns where one is and why it fails only if it uses that one.
+    pub fn instance_summaries(&self, op: &Op, paging: &Paging) -> Result<Page<InstanceSummary>> {
+        let (scope, after) = (op.caller.operating_scope(&op.registry, None)?, paging.start::<(BrokerKind, String)>()?);
+        let kafka = summaries(&op.registry, |it: &KafkaEndpoint| it.addresses.values().flatten().cloned().collect());
+        let rabbit = summaries(&op.registry, |it: &RabbitEndpoint| vec![it.amqp_url.clone(), it.api_url.clone()]);
+        let mut verdicts = self.health().brokers;
+        let key = |instance: &InstanceSummary| (instance.kind, instance.id.clone());
+        let rest = kafka.chain(rabbit).filter(|instance| Some(key(instance)) > after);
+        let found = rest.take(paging.wanted()).map(|mut instance| {
+            instance.verdict = verdicts.remove(&key(&instance)).unwrap_or_default();
+            if scope != Scope::Everywhere && !op.registry.uses_instance(&scope, instance.kind, &instance.id) {
+                instance.addresses.clear();
+                if let Verdict::Problem(cause) = &mut instance.verdict {
+                    cause.clear();
+                }
+            }
+            instance
+        });
+        paging.page(found.collect(), key)
+    }
+
+    pub fn account_summaries(&self, op: &Op, paging: &Paging) -> Result<Page<Arc<Account>>> {
+        if !op.caller.has(Role::Manager) {
+            return Err(Refusal::Forbidden("only a manager may list the accounts".into()).into());
+        }
+        let login = |account: &Arc<Account>| Account::login(&account.username);
+        let after = paging.start::<String>()?;
+        let rest = op.registry.accounts().skip_while(|account| Some(login(account)) <= after);
+        paging.page(rest.take(paging.wanted()).cloned().collect(), login)
+    }
+}
+
+fn summaries<E: Endpoint>(
+    registry: &Registry,
+    addresses: fn(&E) -> Vec<String>,
+) -> impl Iterator<Item = InstanceSummary> {
+    E::instances(registry).values().map(move |instance| InstanceSummary {
+        kind: E::KIND,
+        id: instance.id.clone(),
+        default: instance.default,
+        addresses: addresses(&instance.endpoint),
+        verdict: Verdict::Unknown,
+    })
+}

@@ -1,1 +1,0 @@
-//! Topics, vhosts and namespaces as an operator lists them.

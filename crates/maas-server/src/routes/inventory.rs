@@ -1,0 +1,101 @@
+//! What there is, who owns it and who uses it.
+
+use axum::response::IntoResponse;
+use http::{Method, StatusCode};
+use maas_api::inventory::{AccountPage, EntityPage, EntityReply, InstancePage, NamespacePage, OwnerBody};
+use maas_api::ops::ListQuery;
+use maas_api::read::{self, UnknownKeys};
+use maas_control::Paging;
+use maas_domain::Refusal;
+use maas_domain::inventory::Filter;
+
+use crate::http::{Access, Call, Reply, Route, Routes, json};
+
+pub fn routes() -> Routes {
+    let access = Access::AGENT_OR_MANAGER;
+    Routes::tagged("inventory")
+        .ops(
+            Route::new(Method::GET, "/entities", access, entities, "List and search topics and vhosts")
+                .query("namespace", "Only those that this one owns.")
+                .query("kind", "`topic` or `vhost`.")
+                .query("instance", "Only those on this one.")
+                .query("status", "`ok`, `pending`, `drifted`, `lost` or `unknown`.")
+                .query("q", "A part of the name on the broker or of a field of the classifier, in any case.")
+                .paged()
+                .gives::<EntityPage>(200, "By namespace, then by the classifier's name and tenant."),
+        )
+        .ops(
+            Route::new(
+                Method::GET,
+                "/entities/{kind}/{instance}/{name}",
+                access,
+                entity,
+                "Show a topic or vhost, with its messages and consumers",
+            )
+            .gives::<EntityReply>(200, "Also when the broker does not answer."),
+        )
+        .ops(
+            Route::new(Method::GET, "/namespaces", access, namespaces, "List namespaces, with owners and counts")
+                .query("namespace", "Only this one.")
+                .paged()
+                .gives::<NamespacePage>(200, "By name."),
+        )
+        .ops(
+            Route::new(Method::PUT, "/namespaces/{namespace}/owner", access, set_owner, "Say who owns a namespace")
+                .takes::<OwnerBody>()
+                .gives_nothing(204, "It is stored until the namespace is deleted."),
+        )
+        .ops(
+            Route::new(Method::GET, "/instances", access, instances, "List the brokers, with their health")
+                .paged()
+                .gives::<InstancePage>(200, "By kind, then by id."),
+        )
+        .ops(
+            Route::new(Method::GET, "/accounts", Access::MANAGER, accounts, "List the accounts")
+                .paged()
+                .gives::<AccountPage>(200, "By username."),
+        )
+}
+
+fn list_query(call: &Call, filters: &[&str]) -> Result<(ListQuery, Paging), Refusal> {
+    let query = ListQuery::new(call.query_pairs().into_owned().collect(), filters)?;
+    let paging = Paging { after: query.after()?, limit: query.limit()? };
+    Ok((query, paging))
+}
+
+async fn entities(call: Call) -> Reply {
+    let (query, paging) = list_query(&call, &["namespace", "kind", "instance", "status", "q"])?;
+    let filter = Filter {
+        kind: query.get("kind").map(str::parse).transpose()?,
+        instance: query.get("instance").map(str::to_owned),
+        status: query.get("status").map(str::parse).transpose()?,
+        text: query.get("q").map(str::to_owned),
+    };
+    json(EntityPage::from(&call.control.entities(&call.op, query.get("namespace"), &filter, &paging).await?))
+}
+
+async fn entity(call: Call) -> Reply {
+    let [kind, instance, name] = ["kind", "instance", "name"].map(|name| call.parameter_named(name));
+    json(EntityReply::from(&call.control.describe_entity(&call.op, kind?.parse()?, &instance?, &name?).await?))
+}
+
+async fn namespaces(call: Call) -> Reply {
+    let (query, paging) = list_query(&call, &["namespace"])?;
+    json(NamespacePage::from(&call.control.namespaces(&call.op, query.get("namespace"), &paging)?))
+}
+
+async fn set_owner(call: Call) -> Reply {
+    let OwnerBody { team, contact } = read::json_tree(&call.body)?.decode(UnknownKeys::Refuse)?;
+    call.control.set_owner(&call.op, &call.parameter, &team, &contact).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn instances(call: Call) -> Reply {
+    let (_, paging) = list_query(&call, &[])?;
+    json(InstancePage::from(&call.control.instance_summaries(&call.op, &paging)?))
+}
+
+async fn accounts(call: Call) -> Reply {
+    let (_, paging) = list_query(&call, &[])?;
+    json(AccountPage::from(&call.control.account_summaries(&call.op, &paging)?))
+}
