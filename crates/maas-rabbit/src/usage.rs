@@ -38,10 +38,11 @@ impl VhostApi<'_> {
             let (ready, consumers) = if queue.is_exclusive() {
                 // Only its own connection may look at it, and it lasts only while that is open.
                 (queue.messages_ready.unwrap_or_default(), 1)
-            } else if queue.is_stream() {
-                (queue.messages_ready.unwrap_or_default(), readers.get(&queue.name).copied().unwrap_or_default())
             } else {
                 match look_at(&channel, &queue.name).await {
+                    Ok(seen) if queue.is_stream() => {
+                        (seen.message_count().into(), readers.get(&queue.name).copied().unwrap_or_default())
+                    }
                     Ok(seen) => (seen.message_count().into(), seen.consumer_count().into()),
                     Err(error) if self.totals(&queue.name).await?.is_some() => return Err(error),
                     // It has gone since the listing, and asking for it has closed the channel.
@@ -57,7 +58,7 @@ impl VhostApi<'_> {
         amqp(connection.close(REPLY_SUCCESS, "done".into())).await.map(|()| Usage::of_vhost(counted))
     }
 
-    /// By queue.
+    /// By queue. Over AMQP a stream always claims to have none.
     async fn listed_consumers(self) -> Result<HashMap<String, u64>, RabbitError> {
         let listed: Option<Vec<Value>> = self.broker.as_admin(&["consumers", &self.home.name]).get().await?;
         let mut counts = HashMap::new();

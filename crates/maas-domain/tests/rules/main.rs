@@ -5,6 +5,7 @@ mod designators;
 mod domains;
 mod fixtures;
 mod indexes;
+mod inventory;
 mod lazy;
 mod naming;
 mod planner;
