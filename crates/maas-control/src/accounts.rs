@@ -1,12 +1,17 @@
 //! Signing in, and managing accounts.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use maas_domain::account::{Account, NewAccount, Role, check_password};
+use maas_domain::account::{Account, NewAccount, PasswordHash, Role, check_password};
 use maas_domain::{Change, Key, Refusal, Registry, Secret};
 use maas_store::LeaseScope;
 
+use crate::passwords::Upgrade;
 use crate::{Control, Op, Result};
+
+/// How long a sign-in waits for its account's new hash to be stored.
+const UPGRADE_PATIENCE: Duration = Duration::from_secs(3);
 
 impl Control {
     /// One refusal serves for every fault, so that it does not tell which usernames exist.
@@ -14,7 +19,28 @@ impl Control {
         let account = registry.account(username);
         let is_right = self.passwords.verify(account.map(Arc::as_ref), username, password).await?;
         let account = account.filter(|_| is_right).cloned();
-        Ok(account.ok_or_else(|| Refusal::Forbidden("the username or the password is wrong".into()))?)
+        let account = account.ok_or_else(|| Refusal::Forbidden("the username or the password is wrong".into()))?;
+        if matches!(account.password, PasswordHash::Argon2id { .. }) {
+            return Ok(account);
+        }
+        // Boxed, so that a look-up does not carry the whole path of a change around.
+        Ok(Box::pin(self.upgrade_hash(&account)).await.unwrap_or(account))
+    }
+
+    /// Answers with the account as it is stored afterwards. What cannot be written now is left to a later sign-in.
+    async fn upgrade_hash(&self, account: &Account) -> Option<Arc<Account>> {
+        let may_write = self.check_writable().is_ok() && self.live.fault().is_none();
+        let upgrade = self.passwords.upgrade(account).filter(|_| may_write)?;
+        let (Upgrade { from, to }, op) = (upgrade.as_ref()?, self.system_op(None));
+        let storing = self.edit(&op, LeaseScope::Accounts, |registry, edit| {
+            // The password may have been changed meanwhile. Here it stays the same, so there is no event.
+            let stored = registry.account(&account.username).filter(|stored| stored.password == *from);
+            let upgraded = stored.map(|stored| Arc::new(Account { password: to.clone(), ..Account::clone(stored) }));
+            upgraded.iter().for_each(|upgraded| edit.write(upgraded.clone()));
+            Ok(upgraded)
+        });
+        let stored = tokio::time::timeout(UPGRADE_PATIENCE, storing).await.ok()?;
+        stored.inspect_err(|error| tracing::debug!("keeping an imported password hash for now: {error}")).ok()?
     }
 
     /// Anyone may create the first one.

@@ -22,7 +22,7 @@ mod drift;
 mod error;
 mod events;
 mod health;
-mod import;
+pub mod import;
 mod instances;
 mod inventory;
 mod live;
@@ -96,6 +96,7 @@ pub struct Control {
     live: Arc<live::Live>,
     brokers: brokers::Brokers,
     passwords: passwords::Passwords,
+    first_looks: topics::FirstLooks,
     health: health::Checks,
     audit: audit::Audit,
     refusals: events::Refusals,
@@ -127,6 +128,7 @@ impl Control {
             live: live::Live::start(store.feed(), metrics, serving).await?,
             brokers: brokers::Brokers::new(settings.kafka_timeout, metrics)?,
             passwords: passwords::Passwords::new(),
+            first_looks: topics::FirstLooks::default(),
             health: health::Checks::new(metrics)?,
             audit: audit::Audit::default(),
             discrepancies: discrepancy::Gauges::new(metrics)?,

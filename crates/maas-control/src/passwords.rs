@@ -1,18 +1,20 @@
 //! Password hashing that a flood of wrong passwords cannot turn against known callers.
 //!
 //! A verified password is remembered as a keyed fast digest until its hash changes. Everything else queues for
-//! Argon2id, one attempt for each account at a time.
+//! Argon2id, one attempt for each account at a time. An imported hash is checked as it is, and gets a successor.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use argon2::{Algorithm, Argon2, Block, Params, Version};
+use aws_lc_rs::pbkdf2;
 use maas_domain::Secret;
 use maas_domain::account::{Account, PasswordHash};
 use parking_lot::{Mutex, RwLock};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedMutexGuard, Semaphore};
 
 use crate::{Error, Result};
 
@@ -28,12 +30,20 @@ const MAX_WAITING: usize = 64;
 
 type FastDigest = [u8; 32];
 
+/// An imported hash, and ours of the same password.
+pub(crate) struct Upgrade {
+    pub(crate) from: PasswordHash,
+    pub(crate) to: PasswordHash,
+}
+
 #[derive(Default)]
 struct Slot {
     verified: RwLock<Option<(PasswordHash, FastDigest)>>,
     /// Holds the last wrong attempt, so that a fleet with one stale password costs one hash.
     turn: tokio::sync::Mutex<Option<(Option<PasswordHash>, FastDigest)>>,
     waiting: Mutex<HashMap<FastDigest, usize>>,
+    /// Locked while it is being stored.
+    upgrade: Arc<tokio::sync::Mutex<Option<Upgrade>>>,
 }
 
 /// A place in a slot's queue.
@@ -112,9 +122,21 @@ impl Passwords {
         if *last_wrong == attempt {
             return Ok(false);
         }
-        let PasswordHash::Argon2id { memory_kib, passes, salt, hash } = &account.password;
-        let derived = self.derive(password, *memory_kib, *passes, salt).await?;
-        let is_right = bool::from(derived.expose().as_bytes().ct_eq(hash.expose().as_bytes()));
+        let is_right = match &account.password {
+            PasswordHash::Argon2id { memory_kib, passes, salt, hash } => {
+                let derived = self.derive(password, *memory_kib, *passes, salt).await?;
+                bool::from(derived.expose().as_bytes().ct_eq(hash.expose().as_bytes()))
+            }
+            PasswordHash::Pbkdf2Sha1 { rounds, salt, hash } => {
+                // For a wrong password too, which would otherwise be refused sooner than an unknown username.
+                let to = self.hash(&Secret::new(password)).await?;
+                let is_right = self.matches_pbkdf2(password, *rounds, salt, hash).await?;
+                if is_right {
+                    *slot.upgrade.lock().await = Some(Upgrade { from: account.password.clone(), to });
+                }
+                is_right
+            }
+        };
         if is_right {
             *slot.verified.write() = Some((account.password.clone(), digest));
         } else {
@@ -123,16 +145,19 @@ impl Passwords {
         Ok(is_right)
     }
 
+    /// What should replace the account's hash, unless another caller is storing that now.
+    pub(crate) fn upgrade(&self, account: &Account) -> Option<OwnedMutexGuard<Option<Upgrade>>> {
+        let upgrade = self.slots.read().get(&account.username)?.upgrade.clone().try_lock_owned().ok()?;
+        upgrade.as_ref().is_some_and(|upgrade| upgrade.from == account.password).then_some(upgrade)
+    }
+
     pub(crate) fn forget(&self, username: &str) {
         self.slots.write().remove(username);
     }
 
     async fn derive(&self, password: &str, memory_kib: u32, passes: u32, salt: &str) -> Result<Secret> {
-        let failed = |cause: &dyn std::fmt::Display| Error::Internal(format!("hashing a password: {cause}"));
-        let permit = self.hashes.clone().acquire_owned().await.map_err(|error| failed(&error))?;
-        let (password, salt) = (Secret::new(password), hex::decode(salt).map_err(|error| failed(&error))?);
-        let hashing = tokio::task::spawn_blocking(move || {
-            let _permit = permit;
+        let (password, salt) = (Secret::new(password), hex::decode(salt).map_err(failed)?);
+        let hashing = self.in_turn(move || {
             let params = Params::new(memory_kib, passes, 1, None)?;
             let mut memory = Vec::with_capacity(RESERVED_BLOCKS);
             memory.resize(params.block_count(), Block::new());
@@ -141,6 +166,33 @@ impl Passwords {
                 .hash_password_into_with_memory(password.expose().as_bytes(), &salt, &mut hash, &mut memory)
                 .map(|()| Secret::new(hex::encode(hash)))
         });
-        hashing.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+        hashing.await?.map_err(failed)
     }
+
+    async fn matches_pbkdf2(&self, password: &str, rounds: u32, salt: &str, hash: &Secret) -> Result<bool> {
+        let rounds = NonZeroU32::try_from(rounds).map_err(failed)?;
+        let (salt, hash) = (hex::decode(salt).map_err(failed)?, hex::decode(hash.expose()).map_err(failed)?);
+        let password = Secret::new(password);
+        self.in_turn(move || {
+            let password = password.expose().as_bytes();
+            // HMAC pads its key with NUL, so such a password would pass, and then replace the real one.
+            pbkdf2::verify(pbkdf2::PBKDF2_HMAC_SHA1, rounds, &salt, password, &hash).is_ok()
+                && !password.ends_with(&[0])
+        })
+        .await
+    }
+
+    /// Off the async threads, and few at a time.
+    async fn in_turn<T: Send + 'static>(&self, hash: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let permit = self.hashes.clone().acquire_owned().await.map_err(failed)?;
+        let hashing = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            hash()
+        });
+        hashing.await.map_err(failed)
+    }
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Error::Internal(format!("hashing a password: {cause}"))
 }

@@ -36,7 +36,18 @@ impl Role {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PasswordHash {
-    Argon2id { memory_kib: u32, passes: u32, salt: String, hash: Secret },
+    Argon2id {
+        memory_kib: u32,
+        passes: u32,
+        salt: String,
+        hash: Secret,
+    },
+    /// Only from an import, and replaced at the account's first sign-in.
+    Pbkdf2Sha1 {
+        rounds: u32,
+        salt: String,
+        hash: Secret,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

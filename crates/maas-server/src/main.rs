@@ -7,6 +7,7 @@
 
 mod config;
 mod http;
+mod import;
 mod provided;
 mod routes;
 
@@ -58,6 +59,8 @@ struct Arguments {
 enum Command {
     /// Print the OpenAPI description of the routes.
     Openapi,
+    /// Copy a Qubership MaaS database into an empty one of ours.
+    Import(import::Arguments),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +73,8 @@ enum StartError {
     Database { address: String, cause: maas_control::Error },
     #[error("cannot register what the start-up settings give: {0}")]
     Provided(maas_control::Error),
+    #[error(transparent)]
+    Import(#[from] import::Error),
     #[error("cannot set up metrics")]
     Metrics(#[from] prometheus::Error),
     #[error("cannot start")]
@@ -81,6 +86,7 @@ enum StartError {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Some(Command::Openapi) => print_description(),
+        Some(Command::Import(arguments)) => import::run(arguments).map_err(StartError::from),
         None => serve_until_stopped(),
     };
     outcome.map_or_else(

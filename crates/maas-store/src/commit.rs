@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use maas_domain::kafka::Configs;
 use maas_domain::{Change, Key, Record};
+use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::codec::{Codec, Hash, hash, hash_of};
@@ -128,7 +129,31 @@ impl Columns {
 impl Store {
     /// Writes all of them under the next revision, or nothing.
     pub(crate) async fn write(&self, group: &[Submission]) -> Result<(), StoreError> {
-        let mut columns = Columns::new(&self.codec, group.iter().flat_map(|each| &each.commit.changes))?;
+        let statement = self.statement(group)?;
+        let mut db = self.db().await?;
+        db.timer.run(statement.run(&mut db.connection)).await?.map(drop).ok_or(StoreError::LeaseLost)
+    }
+
+    pub(crate) fn statement<'a>(&self, group: &'a [Submission]) -> Result<Statement<'a>, StoreError> {
+        let columns = Columns::new(&self.codec, group.iter().flat_map(|each| &each.commit.changes))?;
+        let events = group.iter().flat_map(|each| &each.commit.events);
+        let fields = events.map(Event::fields_as_json).collect::<Result<_, _>>()?;
+        Ok(Statement { group, removed: serde_json::to_string(&columns.removed_keys)?, columns, fields })
+    }
+}
+
+/// Commits that are encoded, and can be sent on any connection.
+pub(crate) struct Statement<'a> {
+    group: &'a [Submission],
+    columns: Columns,
+    removed: String,
+    fields: Vec<String>,
+}
+
+impl Statement<'_> {
+    /// Answers with the new revision, or with none if a lease is not whole.
+    pub(crate) async fn run(self, connection: &mut PgConnection) -> sqlx::Result<Option<i64>> {
+        let Self { group, mut columns, removed, fields } = self;
         let by_event = |field: fn(&Submission) -> &str| -> Vec<_> {
             group.iter().flat_map(|each| std::iter::repeat_n(field(each), each.commit.events.len())).collect()
         };
@@ -141,10 +166,8 @@ impl Store {
             .map(|event| event.subject.label())
             .map(|(namespace, name)| (namespace.map(indexable), indexable(name)))
             .unzip();
-        let fields = events().map(Event::fields_as_json).collect::<Result<Vec<_>, _>>()?;
 
-        let mut db = self.db().await?;
-        let written = sqlx::query_file_scalar!(
+        sqlx::query_file_scalar!(
             "src/commit.sql",
             &group.iter().map(|each| each.holder).collect::<Vec<_>>(),
             group.iter().map(|each| each.scope_count).sum::<i64>(),
@@ -155,7 +178,7 @@ impl Store {
             &columns.sealed as _,
             &columns.defaults as _,
             &columns.removed_ids,
-            serde_json::to_string(&columns.removed_keys)?,
+            removed,
             &columns.claim_owners,
             &columns.claims,
             &columns.link_owners,
@@ -171,7 +194,7 @@ impl Store {
             &names as _,
             &fields,
         )
-        .fetch_optional(&mut *db.connection);
-        db.timer.run(written).await?.map(drop).ok_or(StoreError::LeaseLost)
+        .fetch_optional(connection)
+        .await
     }
 }

@@ -12,6 +12,7 @@ mod error;
 mod events;
 mod feed;
 mod group;
+mod import;
 mod lease;
 mod metrics;
 
@@ -24,6 +25,7 @@ pub use counts::RequestKey;
 pub use error::StoreError;
 pub use events::{Action, Event, EventQuery, RefusedWrite};
 pub use feed::{Feed, Update};
+pub use import::{Import, ImportError};
 pub use lease::{LEASE_TERM, Lease, LeaseScope};
 use maas_domain::Secret;
 use sqlx::pool::PoolConnection;
@@ -62,6 +64,25 @@ pub struct StoreSettings {
     pub read_only: bool,
 }
 
+impl StoreSettings {
+    fn connect_options(&self) -> PgConnectOptions {
+        let options = PgConnectOptions::new_without_pgpass()
+            .host(&self.host)
+            .port(self.port)
+            .database(&self.database)
+            .username(&self.username)
+            .password(self.password.expose())
+            .application_name("maas-server")
+            .ssl_mode(match self.tls {
+                TlsMode::Off => PgSslMode::Disable,
+                TlsMode::Unverified => PgSslMode::Require,
+                TlsMode::Verified => PgSslMode::VerifyFull,
+            })
+            .disable_statement_logging();
+        if self.read_only { options.options([("default_transaction_read_only", "on")]) } else { options }
+    }
+}
+
 #[derive(Clone)]
 pub struct Store {
     pool: PgPool,
@@ -78,22 +99,7 @@ impl Store {
         cipher: Cipher,
         registry: &prometheus::Registry,
     ) -> Result<Self, StoreError> {
-        let mut options = PgConnectOptions::new_without_pgpass()
-            .host(&settings.host)
-            .port(settings.port)
-            .database(&settings.database)
-            .username(&settings.username)
-            .password(settings.password.expose())
-            .application_name("maas-server")
-            .ssl_mode(match settings.tls {
-                TlsMode::Off => PgSslMode::Disable,
-                TlsMode::Unverified => PgSslMode::Require,
-                TlsMode::Verified => PgSslMode::VerifyFull,
-            })
-            .disable_statement_logging();
-        if settings.read_only {
-            options = options.options([("default_transaction_read_only", "on")]);
-        }
+        let options = settings.connect_options();
         let mut first = within(CONNECT_TIMEOUT, options.connect()).await?;
         if !settings.read_only {
             sqlx::migrate!("../../migrations").set_ignore_missing(true).run(&mut first).await?;

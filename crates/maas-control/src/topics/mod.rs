@@ -3,6 +3,7 @@
 mod change;
 mod converge;
 mod delete;
+mod first_look;
 mod recover;
 mod scan;
 
@@ -10,6 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use change::{Batch, Wish, check_batch_size};
+pub(crate) use first_look::FirstLooks;
+use futures_util::future::join_all;
 use maas_domain::access::Caller;
 use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{BrokerTopic, Criteria, Topic, TopicRequest};
@@ -29,11 +32,11 @@ impl Control {
         self.ensure_topic(op, request).await
     }
 
-    pub fn find_topic(&self, op: &Op, classifier: &Classifier) -> Result<Option<TopicView>> {
+    pub async fn find_topic(&self, op: &Op, classifier: &Classifier) -> Result<Option<TopicView>> {
         op.caller.check_sees_topic(&op.registry, classifier)?;
-        let found = served_topic(&op.registry, classifier).transpose()?;
-        found.iter().for_each(|view| self.count_topic_request(op, view));
-        Ok(found)
+        let Some(found) = served_topic(&op.registry, classifier).transpose()? else { return Ok(None) };
+        self.count_topic_request(op, &found);
+        Ok(Some(self.observed(found).await))
     }
 
     pub fn search_topics(&self, op: &Op, criteria: &Criteria) -> Result<Vec<TopicView>> {
@@ -64,7 +67,8 @@ impl Control {
             let found = served_topics(&self.live.snapshot(), classifiers)?;
             let change = self.stop.run_until_cancelled(tokio::time::timeout_at(deadline, subscription.changed()));
             if !found.is_empty() || !matches!(change.await, Some(Ok(()))) {
-                return Ok(found);
+                let observed = found.into_iter().map(|(place, view)| async move { (place, self.observed(view).await) });
+                return Ok(join_all(observed).await);
             }
         }
     }
@@ -72,7 +76,9 @@ impl Control {
     /// For a request that has been authorized.
     pub(crate) async fn ensure_topic(&self, op: &Op, request: TopicRequest) -> Result<Ensured<TopicView>> {
         let ensured = match request.look_up(&op.registry) {
-            Some(topic) => Ensured { value: TopicView::new(&op.registry, topic.clone())?, is_new: false },
+            Some(topic) => {
+                Ensured { value: self.observed(TopicView::new(&op.registry, topic.clone())?).await, is_new: false }
+            }
             // Boxed, so that a look-up does not carry the whole path of a change around.
             None => Box::pin(self.change_topics(op, Batch::each(vec![Wish::Request(request)]))).await?.remove(0)?,
         };

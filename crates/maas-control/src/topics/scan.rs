@@ -31,7 +31,7 @@ impl Scan<'_> {
         Ok(survey)
     }
 
-    async fn survey_some(&self, topics: Vec<&Arc<Topic>>, survey: &mut Survey) -> Result<()> {
+    pub(super) async fn survey_some(&self, topics: Vec<&Arc<Topic>>, survey: &mut Survey) -> Result<()> {
         let registry = self.control.live.snapshot();
         if let Some(outage) = &survey.outage {
             survey.findings.extend(topics.iter().map(|topic| unknown(topic, outage)));

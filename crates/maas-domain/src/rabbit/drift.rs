@@ -23,7 +23,12 @@ pub fn inspect(declared: &Topology, mut blueprint: Blueprint, seen: &Listing) ->
     let (mut differences, mut policies) = (Vec::new(), Vec::new());
     for entity in blueprint.want.clone().named() {
         let Some(listed) = seen.get(entity.kind, &entity.name) else { continue };
-        let fields = changed_settings(entity, listed);
+        let mut fields = changed_settings(entity, listed);
+        // Qubership MaaS made its routers transient, and they are taken as they are.
+        let router = entity.name.strip_suffix("-ae").filter(|name| blueprint.routers.contains(*name));
+        if entity.kind == Kind::Exchange && blueprint.routers.contains(router.unwrap_or(&entity.name)) {
+            fields.retain(|field| field.field != "durable");
+        }
         if !fields.is_empty() {
             let is_policy = entity.kind == Kind::Policy;
             policies.extend(is_policy.then(|| Step::Create(entity.clone())));

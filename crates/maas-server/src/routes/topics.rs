@@ -79,7 +79,8 @@ async fn get_or_create(call: Call) -> Reply {
 }
 
 async fn find(call: Call) -> Reply {
-    match call.control.find_topic(&call.op, &call.json::<ClassifierBody>()?.parse()?)? {
+    let classifier = call.json::<ClassifierBody>()?.parse()?;
+    match call.control.find_topic(&call.op, &classifier).await? {
         Some(topic) => topic_reply(StatusCode::OK, topic, TopicShape::Found(call.version)),
         None => Ok(StatusCode::NOT_FOUND.into_response()),
     }
