@@ -16,7 +16,7 @@ _SAMPLE_NAME = re.compile(r"\b(shop|core|satellite|depot|blue|green|switch|partn
 
 _ADD_TOPICS = """
 with numbered as (
-    select n + (select max(id) from kafka_topics) as id, 'bulk-' || n / 100 as namespace
+    select n + 1 + (select max(id) from kafka_topics) as id, 'bulk-' || n / 100 as namespace
     from generate_series(0, %s - 1) as n
 ), added as (
     insert into kafka_topics (

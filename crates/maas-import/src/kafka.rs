@@ -1,13 +1,13 @@
 //! Templates, topics and definitions.
 //!
 //! The old database does not tell what a document declared from what an application asked for. So all count as an
-//! application's, which nothing prunes and whose configs no document resets, until a document declares them.
+//! application's, which nothing prunes, and of whose configs a document resets only those that it declared.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use maas_api::ClassifierBody;
 use maas_domain::kafka::{
-    BrokerId, Definition, DefinitionKind, Factor, Origin, Settings, Spec, Template, TemplateName, Topic, TopicRequest,
+    BrokerId, Definition, DefinitionKind, Factor, Settings, Spec, Template, TemplateName, Topic, TopicRequest,
     names_namespace, topic_name,
 };
 use maas_domain::{Classifier, Record, Refusal};
@@ -125,13 +125,7 @@ impl Conversion<'_> {
                 name: row.topic,
                 external: row.externally_managed,
                 created: all.created.clone(),
-                applied: Some(Spec {
-                    settings,
-                    declared_keys,
-                    template,
-                    versioned: row.versioned,
-                    origin: Origin::Rest,
-                }),
+                applied: Some(Spec { settings, declared_keys, template, versioned: row.versioned, ..Spec::default() }),
                 pending: None,
                 observed: None,
                 mark: None,
