@@ -8,15 +8,18 @@ from harness import unique
 from harness.services import Kafka, Rabbit
 
 from .common import Figures, mib, server
+from .importing import importing
+from .inventory import inventory
 from .load import PROGRAMS
 from .lookups import beside_writes, large_registry, lookups, through_agent
 from .promote import promote
-from .topics import config, creates, many_topics, tenants
+from .topics import config, creates, many_topics, plan, tenants
 from .watches import watches
 
 REST_SECONDS = 10
 UNDER_LOAD = {scenario.__name__: scenario for scenario in (lookups, large_registry, beside_writes, through_agent)}
-SCENARIOS = UNDER_LOAD | {each.__name__: each for each in (watches, promote, creates, config, tenants, many_topics)}
+TIMED = watches, promote, creates, config, plan, tenants, many_topics, inventory, importing
+SCENARIOS = UNDER_LOAD | {each.__name__: each for each in TIMED}
 
 
 def show(name: str, figures: Figures) -> None:

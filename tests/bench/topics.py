@@ -16,6 +16,7 @@ from .common import Results, classifiers, medians_beside_floor, server, timed
 
 ROUNDS = 5
 MANY = 5000
+PLANNED, PLAN_ROUNDS = 200, 21
 # Kafka goes on making or deleting logs after it has answered.
 SETTLE_SECONDS = 3
 
@@ -107,6 +108,19 @@ def config(maas: Maas, kafka: Kafka, ns: str) -> Results:
         clear(maas, kafka, ns)
     yield "config of 200 new topics", medians_beside_floor(rounds)
     yield "the same config again", {"s": statistics.median(repeats), "broker_writes": repeated_writes}
+
+
+def plan(maas: Maas, kafka: Kafka, ns: str) -> Results:
+    agent, body = signed_in(maas, ns), documents("topic", classifiers(ns, PLANNED))
+
+    def plan_all() -> None:
+        reply = agent.post("/api/ops/v1/plan", body, expect=200).json()
+        assert (reply["changes"], reply["errors"]) == ([], []), reply
+
+    apply(agent, body)
+    time.sleep(SETTLE_SECONDS)
+    rounds = [(timed(plan_all), timed(lambda: apply(agent, body))) for _ in range(PLAN_ROUNDS)]
+    yield f"plan of {PLANNED} unchanged topics, beside applying them again", medians_beside_floor(rounds)
 
 
 def tenants(maas: Maas, kafka: Kafka, ns: str) -> Results:

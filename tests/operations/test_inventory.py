@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 import pytest
-from harness import eventually
+from harness import docs, eventually
 from harness.kafka_api import Domain, ask, delete, refusing
 from harness.platform_api import COMPOSITES
 from harness.rabbit_api import create
@@ -302,3 +302,11 @@ def test_only_a_manager_lists_accounts(new_maas, ns):
     page(agent, "accounts", expect=403)
     for what in "entities", "namespaces", "instances", "accounts":
         page(server.anonymous, what, expect=403)
+
+
+def test_page_of_the_manual_can_be_followed(new_maas, kafka, rabbit, ns, tmp_path):
+    reader = docs.Reader(new_maas, kafka, rabbit, ns, tmp_path)
+
+    reader.follow(docs.page("inventory"))
+
+    assert summary(reader.deployer, ns) is None
