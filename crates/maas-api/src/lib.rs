@@ -14,6 +14,7 @@ pub mod instances;
 pub mod inventory;
 pub mod kafka;
 pub mod ops;
+pub mod plan;
 pub mod platform;
 pub mod rabbit;
 pub mod read;

@@ -18,7 +18,11 @@ pub struct ListQuery(Vec<(String, String)>);
 impl ListQuery {
     /// `filters` are the keys that the route takes besides `limit` and `after`.
     pub fn new(pairs: Vec<(String, String)>, filters: &[&str]) -> Result<Self, Refusal> {
-        let known = [filters, &["limit", "after"]].concat();
+        Self::of(pairs, &[filters, &["limit", "after"]].concat())
+    }
+
+    /// For a route that is no list, and takes only these.
+    pub fn of(pairs: Vec<(String, String)>, known: &[&str]) -> Result<Self, Refusal> {
         for (place, (key, value)) in pairs.iter().enumerate() {
             check_length("a parameter's name", key)?;
             // A cursor may hold a whole classifier.
@@ -26,7 +30,7 @@ impl ListQuery {
                 check_length(key, value)?;
             }
             if !known.contains(&key.as_str()) {
-                return Err(Refusal::Invalid(format!("unknown parameter `{key}`; {}", suggestion(key, &known))));
+                return Err(Refusal::Invalid(format!("unknown parameter `{key}`; {}", suggestion(key, known))));
             }
             if value.contains('\0') || pairs[..place].iter().any(|(earlier, _)| earlier == key) {
                 return Err(Refusal::Invalid(format!("give `{key}` once, as text without NUL")));
@@ -60,7 +64,7 @@ pub struct FieldChange {
     to: Option<String>,
 }
 
-fn changes(fields: Vec<Field>) -> Vec<FieldChange> {
+pub(crate) fn changes(fields: Vec<Field>) -> Vec<FieldChange> {
     fields.into_iter().map(|Field { field, from, to }| FieldChange { field, from, to }).collect()
 }
 

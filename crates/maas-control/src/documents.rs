@@ -16,7 +16,7 @@ impl Control {
         let mut rest = declarations.into_iter().peekable();
         while rest.peek().is_some() {
             // Each sees what the earlier ones did.
-            let op = &Op { registry: self.registry().await.unwrap_or_else(|_| op.registry.clone()), ..op.clone() };
+            let op = &self.caught_up(op).await;
             let (mut topics, mut named) = (Vec::new(), HashSet::new());
             while let Some(Ok(Declaration::Topic(request))) = rest.next_if(|next| {
                 matches!(next, Ok(Declaration::Topic(request))

@@ -34,7 +34,7 @@ impl Control {
     }
 
     /// For a caller who has signed in, or anyone could fill the table.
-    pub fn note_refusal(&self, Op { caller, request_id, registry }: &Op, request: String, reason: &str) {
+    pub fn note_refusal(&self, Op { caller, request_id, registry, .. }: &Op, request: String, reason: &str) {
         let mut unflushed = self.refusals.0.lock();
         if self.settings.mode == Mode::Active && unflushed.len() < MAX_UNFLUSHED {
             unflushed.push(RefusedWrite {

@@ -28,7 +28,9 @@ mod inventory;
 mod live;
 mod namespaces;
 mod passwords;
+mod plan;
 mod reconciler;
+mod rehearsal;
 mod resources;
 mod session;
 mod templates;
@@ -53,6 +55,7 @@ use maas_domain::{Refusal, Registry};
 use maas_store::Store;
 pub use maas_store::{Cipher, RequestKey, StoreSettings, TlsMode};
 use prometheus::IntGauge;
+pub use rehearsal::Rehearsal;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -88,6 +91,8 @@ pub struct Op {
     pub caller: Caller,
     pub request_id: String,
     pub registry: Arc<Registry>,
+    /// Only a plan has one. It takes the place of the database and of every change to a broker.
+    pub rehearsal: Option<Arc<Rehearsal>>,
 }
 
 pub struct Control {
@@ -171,7 +176,7 @@ impl Control {
     /// The server acting on its own.
     fn system_op(&self, namespace: Option<String>) -> Op {
         let request_id = uuid::Uuid::new_v4().to_string();
-        Op { caller: Caller::system(namespace), request_id, registry: self.live.snapshot() }
+        Op { caller: Caller::system(namespace), request_id, registry: self.live.snapshot(), rehearsal: None }
     }
 
     fn check_deletions_allowed(&self) -> Result<()> {

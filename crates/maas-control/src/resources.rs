@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use maas_domain::access::Caller;
 use maas_domain::kafka::{Template, TopicRequest};
 use maas_domain::parked::{Parked, ParkedState, ResourceName};
 use maas_domain::{Change, Declaration, Key, Refusal};
@@ -67,7 +68,7 @@ impl Control {
 
     /// After a template was stored. What fails here is left to the reconciler.
     pub(crate) async fn wake_parked(&self, op: &Op) {
-        let registry = self.live.snapshot();
+        let registry = op.rehearsal.as_ref().map_or_else(|| self.live.snapshot(), |it| it.forecast().registry());
         let own = op.caller.namespace.as_deref().map(|namespace| registry.origin_of(namespace));
         let ready = registry.all_parked().filter(|parked| parked.is_ready(&registry));
         let namespaces: BTreeSet<_> = ready.map(|parked| parked.resource.namespace.as_str()).collect();
@@ -88,8 +89,8 @@ impl Control {
             .run(async {
                 let mut first_failure = Ok(());
                 for parked in ready {
-                    let acting = self.system_op(Some(parked.acting_in.clone()));
-                    let acting = Op { request_id: op.request_id.clone(), ..acting };
+                    let caller = Caller::system(Some(parked.acting_in.clone()));
+                    let acting = Op { caller, registry: session.fresh().await?, ..op.clone() };
                     let state = match Box::pin(self.apply(&acting, parked.declaration())).await {
                         Ok(_) => ParkedState::Completed,
                         Err(Error::Refused(refusal)) => ParkedState::Failed(refusal.to_string()),
@@ -122,6 +123,7 @@ impl Session<'_> {
         }
         let tracking_id = match self.registry.parked(&resource) {
             Some(known) => known.tracking_id,
+            None if self.rehearsal().is_some() => -1 - self.registry.all_parked().count() as i64,
             None => self.control.store.next_tracking_id().await?,
         };
         let acting_in = caller.namespace()?.to_owned();

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{Instrument, info_span};
 
-use crate::{Control, Error, Mode, Op, Result};
+use crate::{Control, Error, Mode, Op, Rehearsal, Result};
 
 const LEASE_PATIENCE: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
@@ -36,9 +36,20 @@ pub(crate) struct Session<'a> {
 }
 
 impl Control {
-    /// Waits for whoever holds any of the scopes.
+    /// Waits for whoever holds any of the scopes. A rehearsal takes none.
     #[tracing::instrument(target = "trace", name = "take lease", skip_all)]
     pub(crate) async fn begin<'a>(&'a self, op: &'a Op, scopes: &[LeaseScope]) -> Result<Session<'a>> {
+        if let Some(rehearsal) = &op.rehearsal {
+            return Ok(Session {
+                control: self,
+                op,
+                registry: rehearsal.forecast().registry(),
+                lease: Arc::new(Lease::on(&[])?),
+                renewed: Mutex::new(Instant::now()),
+                has_written: false.into(),
+                is_released: true.into(),
+            });
+        }
         self.check_writable()?;
         let lease = Arc::new(Lease::on(scopes)?);
         let (give_up, mut pause) = (Instant::now() + LEASE_PATIENCE, FIRST_PAUSE);
@@ -95,6 +106,9 @@ impl Session<'_> {
     }
 
     async fn run_boxed<T>(&self, mut work: Pin<Box<impl Future<Output = Result<T>>>>) -> Result<T> {
+        if self.rehearsal().is_some() {
+            return work.await;
+        }
         // A process that wakes from a stall must not take another step before its timers have fired.
         let work = poll_fn(move |context| match Instant::now() < self.expiry() {
             true => work.as_mut().poll(context),
@@ -119,7 +133,14 @@ impl Session<'_> {
 
     /// The registry with this session's own commits.
     pub(crate) async fn fresh(&self) -> Result<Arc<Registry>> {
-        self.control.live.for_writing().await
+        match self.rehearsal() {
+            Some(rehearsal) => Ok(rehearsal.forecast().registry()),
+            None => self.control.live.for_writing().await,
+        }
+    }
+
+    pub(crate) fn rehearsal(&self) -> Option<&Rehearsal> {
+        self.op.rehearsal.as_deref()
     }
 
     pub(crate) async fn commit(&self, edit: Edit) -> Result<()> {
@@ -127,6 +148,10 @@ impl Session<'_> {
     }
 
     pub(crate) async fn try_commit(&self, Edit { commit, .. }: Edit) -> Result<(), StoreError> {
+        if let Some(rehearsal) = self.rehearsal() {
+            rehearsal.forecast().commit(commit.changes);
+            return Ok(());
+        }
         if commit.changes.is_empty() && commit.events.is_empty() {
             return Ok(());
         }

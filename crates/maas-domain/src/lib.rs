@@ -21,6 +21,7 @@ pub mod inventory;
 pub mod kafka;
 pub mod outcome;
 pub mod parked;
+pub mod plan;
 pub mod rabbit;
 mod record;
 mod refusal;

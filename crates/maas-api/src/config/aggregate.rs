@@ -1,16 +1,16 @@
 //! The aggregated request of a deployer: the configs of all services of one application.
 
-use maas_domain::bluegreen::Version;
-use maas_domain::check_length;
+use maas_domain::bluegreen::{Deployment, Version};
+use maas_domain::{Declaration, Refusal, check_length};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::{Kind, read_parsed};
 use super::{Document, Variables};
 use crate::given;
-use crate::read::{MAX_DOCUMENTS, MAX_WEIGHT, ReadError, Source, UnknownKeys};
+use crate::read::{MAX_DOCUMENTS, MAX_WEIGHT, Node, ReadError, Source, UnknownKeys};
 
-const API_VERSION: &str = "nc.maas.config/v2";
+pub(super) const API_VERSION: &str = "nc.maas.config/v2";
 
 /// The two are answered in different shapes.
 #[derive(Debug)]
@@ -65,6 +65,19 @@ impl ServiceDocument {
     pub fn is_versioned_vhost(&self) -> bool {
         self.document.kind == Some(Kind::VersionedVhost)
     }
+
+    pub fn deployment(&self) -> Result<Deployment, Refusal> {
+        deployment(&self.service, self.document.declaration.clone()?)
+    }
+}
+
+pub(super) fn deployment(service: &str, declaration: Declaration) -> Result<Deployment, Refusal> {
+    match declaration {
+        Declaration::VersionedVhost(plain, entities) if !service.is_empty() => {
+            Ok(Deployment { service: service.to_owned(), plain, entities })
+        }
+        _ => Err(Refusal::Invalid("a vhost of nc.maas.rabbit/v2 needs a serviceName, and cannot be `shared`".into())),
+    }
 }
 
 impl Aggregate {
@@ -79,14 +92,21 @@ impl Aggregate {
             );
             return Err(Unusable(ReadError::new(problem)));
         };
-        let located = |error| source.locate(0, error);
+        Self::of(node, header).map_err(|fault| match fault {
+            BadInput(error) => BadInput(source.locate(0, error)),
+            unusable => unusable,
+        })
+    }
+
+    pub(super) fn of(node: &Node, header: Option<Variables<'_>>) -> Result<Self, AggregateFault> {
+        use AggregateFault::{BadInput, Unusable};
         let is = |key, wanted| node.get_ignoring_case(key).and_then(|found| found.as_text()) == Some(wanted);
         if !is("apiVersion", API_VERSION) || !is("kind", "config") {
-            return Err(BadInput(located(ReadError::new(format_args!(
+            return Err(BadInput(ReadError::new(format_args!(
                 "expected `apiVersion: {API_VERSION}` and `kind: config`; plain documents go to POST /api/v1/config"
-            )))));
+            ))));
         }
-        let Outer { spec, .. } = node.decode(UnknownKeys::Refuse).map_err(|error| BadInput(located(error)))?;
+        let Outer { spec, .. } = node.decode(UnknownKeys::Refuse).map_err(BadInput)?;
         let version = match spec.version {
             Value::Null => None,
             Value::String(text) => given(text),
@@ -112,9 +132,8 @@ impl Aggregate {
 
     /// Every embedded document, in the order of execution.
     pub fn documents(&self, variables: Variables<'_>) -> Result<Vec<ServiceDocument>, ReadError> {
-        let services = self.services.iter().map(|service| (service.service_name.as_str(), &service.config));
         let (mut all, mut weight) = (Vec::new(), 0);
-        for (service, config) in [("", &self.shared)].into_iter().chain(services) {
+        for (service, config) in self.configs() {
             check_length("serviceName", service).map_err(ReadError::new)?;
             let owner = if service.is_empty() { "shared".to_owned() } else { format!("service '{service}'") };
             let text = variables.expand(config).map_err(|error| error.within(&owner))?;
@@ -138,6 +157,12 @@ impl Aggregate {
         }
         all.sort_by_key(|each| each.document.kind.map(Kind::phase));
         Ok(all)
+    }
+
+    /// `shared`, with no name, and then each service's.
+    pub(super) fn configs(&self) -> impl Iterator<Item = (&str, &str)> {
+        let services = self.services.iter().map(|service| (service.service_name.as_str(), service.config.as_str()));
+        [("", self.shared.as_str())].into_iter().chain(services)
     }
 
     /// Those that say they have no versioned entities any more.

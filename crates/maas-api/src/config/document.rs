@@ -28,9 +28,9 @@ pub(super) enum Kind {
 }
 
 const KAFKA_V1: &str = "nc.maas.kafka/v1";
-const KAFKA_V2: &str = "nc.maas.kafka/v2";
-const RABBIT_V1: &str = "nc.maas.rabbit/v1";
-const RABBIT_V2: &str = "nc.maas.rabbit/v2";
+pub(super) const KAFKA_V2: &str = "nc.maas.kafka/v2";
+pub(super) const RABBIT_V1: &str = "nc.maas.rabbit/v1";
+pub(super) const RABBIT_V2: &str = "nc.maas.rabbit/v2";
 
 const KINDS: [(&str, &str, Kind); 15] = [
     (KAFKA_V1, "topic", Kind::Topic(ApiVersion::V1)),
@@ -170,9 +170,9 @@ struct DeleteSpec {
     leave_real_topic_intact: bool,
 }
 
-type Declared = Result<Declaration, Refusal>;
+pub(super) type Declared = Result<Declaration, Refusal>;
 
-fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declared), ReadError> {
+pub(super) fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declared), ReadError> {
     if !matches!(node, Node::Map(_)) {
         return Err(ReadError::new("a document must be a map with apiVersion, kind and spec"));
     }

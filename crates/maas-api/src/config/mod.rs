@@ -2,12 +2,18 @@
 
 mod aggregate;
 mod document;
+mod export;
+mod input;
+mod reader;
 mod reply;
 mod resource;
 mod variables;
+mod write;
 
 pub use aggregate::{Aggregate, AggregateFault, ServiceDocument};
 pub use document::{Document, read_documents};
+pub use export::export;
+pub use input::{File, Files, Input, Validation, validate};
 pub use reply::{AggregateEntry, AggregateReply, DocumentEntry, DocumentResult, FailureClass};
 pub use resource::{Resource, ResourceReply};
 pub(crate) use resource::{ResourceClassifier, ResourcePragma};

@@ -28,6 +28,15 @@ pub struct Resource {
     pub declaration: Declaration,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Fault {
+    /// It has a place in the text.
+    #[error(transparent)]
+    Unreadable(#[from] ReadError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 enum SubKind {
     Topic,
@@ -80,18 +89,25 @@ impl Resource {
                 "the body must be one resource, and holds {found}; send each by itself"
             )));
         };
-        let invalid = |error| Refusal::from(source.locate(0, error));
+        Self::of(node, is_deletion).map_err(|fault| match fault {
+            Fault::Unreadable(error) => source.locate(0, error).into(),
+            Fault::Refused(refusal) => refusal,
+        })
+    }
+
+    pub(super) fn of(node: &Node, is_deletion: bool) -> Result<Self, Fault> {
+        let invalid = Fault::Unreadable;
         let text = |key| node.get(key).and_then(Node::as_text).unwrap_or_default();
         if text("apiVersion") != API_VERSION || !text("kind").eq_ignore_ascii_case("MaaS") {
             return Err(invalid(ReadError::new(format_args!("expected `apiVersion: {API_VERSION}` and `kind: MaaS`"))));
         }
-        let sub_kind = required(node, "subKind", UnknownKeys::Refuse).map_err(invalid)?;
-        let Metadata { name, namespace } = required(node, "metadata", UnknownKeys::Ignore).map_err(invalid)?;
+        let sub_kind = required(node, "subKind", UnknownKeys::Refuse)?;
+        let Metadata { name, namespace } = required(node, "metadata", UnknownKeys::Ignore)?;
         Refusal::require(&[("metadata.name", &name), ("metadata.namespace", &namespace)])?;
         check_length("metadata.name", &name)?;
         check_namespace(&namespace)?;
         if namespace.contains("${") {
-            return Err(Refusal::Invalid("a resource has no variables; write metadata.namespace out".into()));
+            return Err(Refusal::Invalid("a resource has no variables; write metadata.namespace out".into()).into());
         }
         let classifier = |own: &ResourceClassifier| ClassifierBody {
             name: if own.name.is_empty() { &name } else { &own.name }.clone(),
@@ -103,11 +119,12 @@ impl Resource {
                 "a VHost or LazyTopic resource cannot be deleted here; \
                  use DELETE /api/v2/rabbit/vhost or /api/v2/kafka/lazy-topic/definition"
                     .into(),
-            ));
+            )
+            .into());
         }
         if sub_kind == SubKind::VHost {
             let VhostResourceSpec { classifier: own, instance_id, entities, policies, deletions, pragma } =
-                required(node, "spec", UnknownKeys::Refuse).map_err(invalid)?;
+                required(node, "spec", UnknownKeys::Refuse)?;
             let spec = VhostSpec {
                 classifier: classifier(&own),
                 instance_id,
@@ -123,8 +140,7 @@ impl Resource {
             });
         }
 
-        let spec =
-            required::<TopicResourceSpec>(node, "spec", UnknownKeys::Refuse).map_err(invalid)?.with_one_spelling();
+        let spec = required::<TopicResourceSpec>(node, "spec", UnknownKeys::Refuse)?.with_one_spelling();
         let (merge, classifier) = (spec.pragma.merges(), classifier(&spec.classifier));
         if sub_kind == SubKind::TopicTemplate {
             let is_given = |key: &&&str| node.get("spec").and_then(|spec| spec.get_ignoring_case(key)).is_some();

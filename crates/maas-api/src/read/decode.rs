@@ -75,6 +75,7 @@ pub(crate) fn suggestion(written: &str, known: &[&str]) -> String {
     };
     match known.iter().map(|known| (similarity(known), known)).max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((similarity, nearest)) if similarity >= 0.6 => format!("did you mean `{nearest}`?"),
+        None => "none is expected here".into(),
         _ => format!("expected one of `{}`", known.join("`, `")),
     }
 }

@@ -29,7 +29,17 @@ pub struct ReadError {
     path: String,
     /// Of the nearest key, in bytes from the start of the text.
     offset: Option<usize>,
+    /// Of a fault in the syntax, which has no key.
+    position: Option<Position>,
     problem: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Position {
+    /// From 1.
+    pub line: usize,
+    /// How many bytes of that line come before.
+    pub bytes: usize,
 }
 
 impl ReadError {
@@ -45,6 +55,15 @@ impl ReadError {
 
     pub(crate) fn place(self) -> String {
         self.place
+    }
+
+    /// All but the place.
+    pub(crate) fn cause(&self) -> String {
+        Self { place: String::new(), ..self.clone() }.to_string()
+    }
+
+    pub(crate) fn syntax_position(&self) -> Option<Position> {
+        self.position
     }
 
     pub(crate) fn under(mut self, step: &str, offset: Option<usize>) -> Self {

@@ -60,6 +60,25 @@ impl Node {
         }
     }
 
+    /// An error at this key, if it has one.
+    pub(crate) fn fault_at(&self, key: &str, problem: impl std::fmt::Display) -> ReadError {
+        let offset = self.entry(|written| written.eq_ignore_ascii_case(key)).and_then(|entry| entry.offset);
+        ReadError { offset, ..ReadError::new(problem) }
+    }
+
+    /// Takes out the key that the error is about, so that reading again finds the next. Whether there was one.
+    pub(crate) fn remove_faulty(&mut self, error: &ReadError) -> bool {
+        match self {
+            Self::List(items) => items.iter_mut().any(|item| item.remove_faulty(error)),
+            Self::Map(entries) => {
+                let before = entries.len();
+                entries.retain(|entry| entry.offset.is_none() || entry.offset != error.offset);
+                entries.len() < before || entries.iter_mut().any(|entry| entry.value.remove_faulty(error))
+            }
+            _ => false,
+        }
+    }
+
     /// Of its first key.
     pub(super) fn offset(&self) -> Option<usize> {
         self.entries().iter().find_map(|entry| entry.offset)

@@ -11,7 +11,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqA
 use serde_json::Number;
 
 use super::node::{Entry, Node};
-use super::{MAX_DEPTH, MAX_DOCUMENTS, MAX_WEIGHT, ReadError};
+use super::{MAX_DEPTH, MAX_DOCUMENTS, MAX_WEIGHT, Position, ReadError};
 
 const BOM: char = '\u{feff}';
 /// What a value counts for besides its text, so that many small ones are bounded too.
@@ -59,7 +59,10 @@ impl Source {
         let roots = match as_json {
             Some(Ok(root)) => vec![root],
             // JSON may be followed by more documents, or be YAML's flow style.
-            Some(Err(not_json)) if not_json.is_data() => return Err(ReadError::new(not_json)),
+            Some(Err(not_json)) if not_json.is_data() => {
+                let position = Position { line: not_json.line(), bytes: not_json.column().saturating_sub(1) };
+                return Err(ReadError { position: Some(position), ..ReadError::new(not_json) });
+            }
             _ => yaml(&text)?,
         };
         let documents =
@@ -78,10 +81,16 @@ impl Source {
 
     /// Names the document, counted from 0, and the line.
     pub fn locate(&self, document: usize, error: ReadError) -> ReadError {
-        let offset = error.offset.or_else(|| self.documents.get(document)?.offset());
-        let line = offset.map(|offset| self.line_ends.partition_point(|end| *end < offset) + 1);
-        let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let line = self.position(document, &error).map(|at| format!(", line {}", at.line)).unwrap_or_default();
         error.within(format_args!("document {}{line}", document + 1))
+    }
+
+    /// That of the error's key, or else of the document.
+    pub(crate) fn position(&self, document: usize, error: &ReadError) -> Option<Position> {
+        let offset = error.offset.or_else(|| self.documents.get(document)?.offset())?;
+        let earlier = self.line_ends.partition_point(|end| *end < offset);
+        let start = self.line_ends[..earlier].last().map_or(0, |end| end + 1);
+        Some(Position { line: earlier + 1, bytes: offset - start })
     }
 }
 
@@ -116,7 +125,15 @@ fn yaml(text: &str) -> Result<Vec<Node>, ReadError> {
     for document in serde_yaml::Deserializer::from_str(text) {
         let root = Builder { context: &context, depth: 0 }.deserialize(document);
         match root.map_err(|error| {
-            ReadError::new(maas_yaml::explain(text, &error)).within(format_args!("document {}", roots.len() + 1))
+            let position = error.location().map(|at| {
+                let line = text.lines().nth(at.line().saturating_sub(1)).unwrap_or_default();
+                Position {
+                    line: at.line(),
+                    bytes: line.chars().take(at.column().saturating_sub(1)).map(char::len_utf8).sum(),
+                }
+            });
+            ReadError { position, ..ReadError::new(maas_yaml::explain(text, &error)) }
+                .within(format_args!("document {}", roots.len() + 1))
         })? {
             Node::Null => {}
             _ if roots.len() == MAX_DOCUMENTS => return Err(too_many_documents()),

@@ -17,6 +17,7 @@ use uuid::Uuid;
 use super::converge::Work;
 use super::{topic_scopes, twins};
 use crate::crash::Window;
+use crate::rehearsal::validate_apart;
 use crate::session::{Edit, Session};
 use crate::{Control, Error, Op, Result};
 
@@ -205,7 +206,12 @@ impl Session<'_> {
         let is_external = topic.external || request.is_some_and(|request| request.external);
         let may_exist = before.is_some() || is_external || request.is_some_and(|request| request.merge);
         // For any other new topic, checking the creation tells whether the name is free.
-        let mut seen = if may_exist { cluster.observe(&topic.name).await.map_err(failed)? } else { None };
+        let foreseen = self.rehearsal().and_then(|rehearsal| rehearsal.forecast().topic(&topic));
+        let is_foreseen = foreseen.is_some();
+        let mut seen = match foreseen {
+            None if may_exist => cluster.observe(&topic.name).await.map_err(failed)?,
+            foreseen => foreseen.flatten(),
+        };
         if is_external && seen.is_none() && request.is_some() {
             return Err(Refusal::Gone(format!(
                 "topic '{}' is externally managed, and instance '{}' does not have it; create it there first",
@@ -217,7 +223,14 @@ impl Session<'_> {
         let mut steps = Vec::new();
         for is_last_try in if is_external { &[][..] } else { &[false, true] } {
             steps = plan_topic(&spec.settings, applied, seen.as_ref())?;
-            let checks = join_all(steps.iter().map(|step| cluster.validate(&topic.name, step))).await;
+            let checks = steps.iter().map(|step| async {
+                if is_foreseen {
+                    validate_apart(&cluster, step).await
+                } else {
+                    cluster.validate(&topic.name, step).await
+                }
+            });
+            let checks = join_all(checks).await;
             match checks.into_iter().collect::<Result<(), _>>() {
                 // A broker's metadata can trail the controller.
                 Err(KafkaError::AlreadyExists) if may_exist && !is_last_try => {
@@ -231,7 +244,7 @@ impl Session<'_> {
             }
         }
         let moved = seen.as_ref().filter(|seen| !is_external && wants_other_replicas(&spec.settings, applied, seen));
-        if let Some(seen) = moved {
+        if let Some(seen) = moved.filter(|_| !is_foreseen) {
             let fleet = cluster.fleet().await.map_err(failed)?;
             // It shows old and new replicas together, and Kafka would mix a second move up with the first.
             if fleet.moving.contains(&topic.name) {

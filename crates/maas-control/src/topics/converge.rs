@@ -18,6 +18,7 @@ use uuid::Uuid;
 use super::{Batch, Wish, topic_scopes};
 use crate::crash::Window;
 use crate::error::Halt;
+use crate::rehearsal::unfinished;
 use crate::session::{Edit, Session};
 use crate::{Control, Error, Op, Result};
 
@@ -126,6 +127,9 @@ impl Session<'_> {
         registry: &Registry,
         topics: Vec<Arc<Topic>>,
     ) -> Result<HashMap<Uuid, Error>> {
+        if self.rehearsal().is_some() {
+            return Ok(topics.into_iter().map(|topic| (topic.id, unfinished(Record::Topic(topic)))).collect());
+        }
         let seen = join_all(topics.iter().map(|topic| self.control.observe_topic(registry, topic))).await;
         let (mut stuck, mut works, mut refused) = (HashMap::new(), Vec::new(), Edit::new(registry));
         for (topic, seen) in topics.into_iter().zip(seen) {
@@ -171,6 +175,10 @@ impl Session<'_> {
     async fn converge_topic(&self, registry: &Registry, work: &Work) -> Result<Arc<Topic>, Halt> {
         let topic = &work.topic;
         let Some(intent) = topic.pending.as_deref() else { return Ok(topic.clone()) };
+        if let Some(rehearsal) = self.rehearsal() {
+            let seen = rehearsal.forecast().take_steps(topic, work.seen.as_ref(), &work.steps);
+            return Ok(Arc::new(topic.settled(topic.specs().last().cloned().unwrap_or_default(), seen)));
+        }
         let cluster = self.control.brokers.kafka(registry, &topic.instance)?;
         let unknown = |error| Halt::Unknown(Error::kafka(topic, error));
         let late = |what: &str| Halt::Unknown(Error::Broker(format!("topic '{}' {what} on the broker", topic.name)));

@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use maas_domain::Refusal;
 use maas_domain::outcome::VhostReport;
 use maas_domain::rabbit::{Binding, Command, Home, Intent, Kind, Named, Vhost};
-use maas_rabbit::{RabbitError, VhostApi};
+use maas_rabbit::RabbitError;
 use maas_store::Action;
 
+use super::api::VhostApi;
 use super::replace::Replacement;
 use super::{broker_fault, describe, vanished};
 use crate::Result;
@@ -38,7 +39,7 @@ impl Session<'_> {
         let broker = self.rabbit(&home)?;
         let mut run = Run {
             session: self,
-            api: broker.vhost(&home),
+            api: self.api(&broker, &home),
             home: &home,
             vhost,
             rest: commands.into(),

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use maas_domain::rabbit::{Blueprint, Home, Kind, Step, Topology, Vhost, plan_vhost};
 use maas_domain::{Record, Refusal};
-use maas_rabbit::{RabbitError, VhostApi};
+use maas_rabbit::RabbitError;
 use maas_store::Action;
 
+use super::api::VhostApi;
 use super::replace::put_or_replace;
 use super::{broker_fault, describe, halt};
 use crate::Result;
@@ -38,6 +39,10 @@ impl Session<'_> {
     /// The vhost, its user and the user's permissions.
     pub(super) async fn restore_access(&self, home: &Home) -> Result<bool, Halt> {
         let broker = self.rabbit(home)?;
+        if self.rehearsal().is_some() {
+            let followed = self.api(&broker, home).observe().await;
+            return Ok(followed.map(|_| false).map_err(|error| broker_fault(home, "looking for it", error))?);
+        }
         // What cannot be observed is unknown, even if the broker denies it: an earlier attempt may have made it.
         let seen = broker.observe_access(home).await.map_err(|error| broker_fault(home, "looking for it", error))?;
         broker.grant_access(home, seen).await.map_err(|error| halt(home, "creating it with its user", error))?;
@@ -50,11 +55,12 @@ impl Session<'_> {
             return Ok(false);
         }
         let broker = self.rabbit(home)?;
-        let seen = broker.vhost(home).observe().await.map_err(|error| halt(home, "listing its contents", error))?;
+        let seen =
+            self.api(&broker, home).observe().await.map_err(|error| halt(home, "listing its contents", error))?;
         let plan = plan_vhost(&Blueprint::of(declared.clone()), &Topology::default(), &seen);
         let stages = plan.map_err(|refusal| Halt::Refused(refusal.into()))?.stages;
         let was_missing = !stages.is_empty();
-        take_stages(broker.vhost(home), home, stages).await.map(|()| was_missing)
+        take_stages(self.api(&broker, home), home, stages).await.map(|()| was_missing)
     }
 }
 

@@ -84,7 +84,7 @@ impl Session<'_> {
     /// After a refusal, only what this attempt made is removed. A home that is moved from stays as it is.
     async fn settle(&self, vhost: &Vhost, home: Home, adopts: bool) -> Result<Home, Halt> {
         let Err(failure) = self.restore(vhost, &home).await else { return Ok(home) };
-        if let Halt::Refused(_) = failure {
+        if matches!(failure, Halt::Refused(_)) && self.rehearsal().is_none() {
             let broker = self.rabbit(&home)?;
             let mut removed = broker.delete_user(&home).await;
             if removed.is_ok() && !adopts {

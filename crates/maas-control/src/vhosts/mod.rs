@@ -1,5 +1,6 @@
 //! RabbitMQ vhosts: look-ups, and deciding each kind of change.
 
+mod api;
 mod commands;
 mod contents;
 mod converge;
@@ -14,12 +15,13 @@ use maas_domain::bluegreen::{check_document, is_export_vhost};
 use maas_domain::instance::BrokerKind;
 use maas_domain::outcome::{Ensured, Entities, VhostReport, VhostView};
 use maas_domain::rabbit::{Form, Home, Intent, Login, Vhost, VhostDocument, VhostRequest};
-use maas_domain::{Classifier, Refusal, Secret};
+use maas_domain::{Classifier, Record, Refusal, Secret};
 use maas_rabbit::RabbitError;
 use maas_store::{Action, LeaseScope};
 
 use self::converge::Attempt;
 use crate::error::Halt;
+use crate::rehearsal::unfinished;
 use crate::session::Session;
 use crate::{Control, Error, Op, Result};
 
@@ -156,6 +158,9 @@ impl Session<'_> {
     /// The vhost and its home, once whatever an earlier request left unfinished has been finished or withdrawn.
     async fn settled_vhost(&self, classifier: &Classifier) -> Result<Option<(Vhost, Home)>> {
         let vhost = match self.fresh().await?.vhost(classifier).map(|vhost| Vhost::clone(vhost)) {
+            Some(vhost) if vhost.pending.is_some() && self.rehearsal().is_some() => {
+                return Err(unfinished(Record::Vhost(vhost.into())));
+            }
             Some(vhost) if vhost.pending.is_some() => match self.converge_vhost(vhost, Attempt::Repeated).await {
                 Ok((vhost, _)) => vhost,
                 Err(Halt::Unknown(error)) => return Err(error),

@@ -4,9 +4,10 @@
 //! broker, so it can be run again from any point.
 
 use maas_domain::rabbit::{Binding, Kind, Named};
-use maas_rabbit::{RabbitError, VhostApi};
+use maas_rabbit::RabbitError;
 use serde_json::json;
 
+use super::api::VhostApi;
 use crate::crash::Window;
 
 /// A consumer that reconnects may declare the old queue again before we declare the new one.

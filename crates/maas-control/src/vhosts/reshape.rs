@@ -19,7 +19,9 @@ impl Control {
     /// One that fails does not keep the others from it.
     pub(crate) async fn reshape_vhosts(&self, op: &Op, classifiers: &[Classifier]) -> Result<()> {
         let each = stream::iter(classifiers.to_vec()).map(|classifier| self.reshape_vhost(op, classifier));
-        each.buffer_unordered(VHOSTS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+        // A rehearsal has no leases to keep two sources from making their export vhost at once.
+        let at_once = if op.rehearsal.is_some() { 1 } else { VHOSTS_AT_ONCE };
+        each.buffer_unordered(at_once).collect::<Vec<_>>().await.into_iter().collect()
     }
 
     /// An export vhost that is needed and missing is made, on the instance of its first source.
@@ -68,7 +70,7 @@ impl Session<'_> {
             }
             let broker = self.rabbit(&home)?;
             for stage in stages {
-                let left = take_stage(broker.vhost(&home), &home, stage).await?;
+                let left = take_stage(self.api(&broker, &home), &home, stage).await?;
                 left.iter()
                     .filter_map(|queue| stored.built.get(Kind::Queue, queue))
                     .for_each(|it| built.declare(it.clone()));
@@ -97,10 +99,10 @@ impl Session<'_> {
     /// A vhost or user that the broker has lost is put back first.
     async fn listing(&self, vhost: &Vhost, home: &Home) -> Result<Listing> {
         let broker = self.rabbit(home)?;
-        let mut listing = broker.vhost(home).observe().await;
+        let mut listing = self.api(&broker, home).observe().await;
         if matches!(listing, Err(RabbitError::Denied(_) | RabbitError::NotFound(_))) {
             self.restore(vhost, home).await?;
-            listing = broker.vhost(home).observe().await;
+            listing = self.api(&broker, home).observe().await;
         }
         listing.map_err(|error| broker_fault(home, "listing its contents", error))
     }

@@ -196,7 +196,7 @@ impl Scan<'_> {
         let failed = |error| broker_fault(home, "repairing it", error);
         broker.grant_access(home, broker.observe_access(home).await.map_err(failed)?).await.map_err(failed)?;
         let stages = self.look(&session.registry, vhost, home).await?.map_err(failed)?.stages;
-        Ok(take_stages(broker.vhost(home), home, stages).await?)
+        Ok(take_stages(session.api(&broker, home), home, stages).await?)
     }
 }
 

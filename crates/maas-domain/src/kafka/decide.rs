@@ -173,6 +173,7 @@ impl TopicRequest {
         let template = template.transpose()?;
         let base = applied.cloned().unwrap_or_default();
         let origin = if self.origin == Origin::Document { Origin::Document } else { base.origin };
+        let began_by_rest = base.began_by_rest || applied.is_some_and(|applied| applied.origin != origin);
         let spec = match template {
             Some(template) if self.origin == Origin::Rest && base.template.as_ref() != Some(&template.name) => {
                 Spec { declared_keys: [].into(), ..base }.following(template)
@@ -183,7 +184,7 @@ impl TopicRequest {
                 Spec { template: None, ..base.taking(&self.settings, self.origin) }
             }
         };
-        Ok(Spec { versioned: self.versioned, origin, ..spec })
+        Ok(Spec { versioned: self.versioned, origin, began_by_rest, ..spec })
     }
 }
 

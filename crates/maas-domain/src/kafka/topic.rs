@@ -23,6 +23,9 @@ pub struct Spec {
     pub versioned: bool,
     /// `Document` once any document has declared the topic.
     pub origin: Origin,
+    /// An application had made the topic before a document declared it, so it is never pruned.
+    #[serde(skip_serializing_if = "is_default")]
+    pub began_by_rest: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

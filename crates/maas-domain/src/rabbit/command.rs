@@ -19,6 +19,10 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn declared(&self) -> Option<&Named> {
+        if let Self::Declare(entity) = self { Some(entity) } else { None }
+    }
+
     /// Such a command must not run again once later ones have: it would undo them.
     pub fn is_deletion(&self) -> bool {
         matches!(self, Self::Delete(_) | Self::Unbind(_))

@@ -70,11 +70,12 @@ pub fn inspect(declared: &Topology, mut blueprint: Blueprint, seen: &Listing) ->
 }
 
 fn removes_itself(entity: &Named) -> bool {
-    entity.body.get("auto_delete").is_some_and(|flag| text(flag) == "true") || entity.argument("x-expires").is_some()
+    entity.body.get("auto_delete").is_some_and(|flag| setting_text(flag) == "true")
+        || entity.argument("x-expires").is_some()
 }
 
 /// What was left out is the broker's choice, which differs between its versions.
-fn changed_settings(want: &Named, seen: &Named) -> Vec<Field> {
+pub(crate) fn changed_settings(want: &Named, seen: &Named) -> Vec<Field> {
     let (keys, map): (&[_], _) = match want.kind {
         Kind::Exchange => (&["type", "durable", "auto_delete", "internal"], "arguments"),
         Kind::Queue => (&["durable", "auto_delete"], "arguments"),
@@ -92,11 +93,11 @@ fn changed_settings(want: &Named, seen: &Named) -> Vec<Field> {
             values.push((format!("{map}.{key}"), from, to));
         }
     }
-    let texts = values.into_iter().map(|(name, from, to)| (name, from.map(text), to.map(text)));
+    let texts = values.into_iter().map(|(name, from, to)| (name, from.map(setting_text), to.map(setting_text)));
     texts.filter(|(_, from, to)| from != to).map(|(name, from, to)| Field::new(name, from, to)).collect()
 }
 
-fn text(value: &Value) -> String {
+pub(crate) fn setting_text(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)

@@ -12,6 +12,7 @@ mod vhost;
 pub use blueprint::Blueprint;
 pub use command::{Command, VhostDocument};
 pub use drift::{Inspection, inspect};
+pub(crate) use drift::{changed_settings, setting_text};
 pub use endpoint::RabbitEndpoint;
 pub use entity::{Binding, Body, Kind, Named, Route, Topology};
 pub use form::Form;

@@ -68,7 +68,7 @@ impl Call {
         };
         let mut request_id = id.to_string();
         request_id.truncate(MAX_FIELD_BYTES);
-        let op = Op { caller, request_id, registry };
+        let op = Op { caller, request_id, registry, rehearsal: None };
         Ok(Self {
             app,
             control,

@@ -84,6 +84,10 @@ impl Route {
         self.giving(200, description, Some(Content::text("text/plain", None)))
     }
 
+    pub fn gives_yaml(self, description: &'static str) -> Self {
+        self.giving(200, description, Some(Content::text("application/yaml", None)))
+    }
+
     pub fn gives_nothing(self, status: u16, description: &'static str) -> Self {
         self.giving(status, description, None)
     }

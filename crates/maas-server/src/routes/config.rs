@@ -8,13 +8,13 @@ use maas_api::config::{
 use maas_api::read::decode_text;
 use maas_control::{Error, RolloutOutcome};
 use maas_domain::account::Role;
-use maas_domain::bluegreen::{Deployment, Rollout};
+use maas_domain::bluegreen::Rollout;
 use maas_domain::outcome::Applied;
-use maas_domain::{Declaration, Refusal, check_length};
+use maas_domain::{Refusal, check_length};
 
 use crate::http::{Access, Call, Reply, Route, Routes, json_as};
 
-const DOCUMENT: &str = "\
+pub(super) const DOCUMENT: &str = "\
 apiVersion: nc.maas.kafka/v2
 kind: topic
 spec:
@@ -111,7 +111,7 @@ async fn roll_out(
     entries: &mut Vec<AggregateEntry>,
 ) -> Option<(FailureClass, String)> {
     let empty_services: Vec<_> = aggregate.empty_services().map(str::to_owned).collect();
-    let deployments: Vec<_> = documents.iter().map(deployment).collect();
+    let deployments: Vec<_> = documents.iter().map(ServiceDocument::deployment).collect();
     let (results, failure): (Vec<Option<_>>, _) = match deployments.iter().cloned().collect::<Result<Vec<_>, _>>() {
         Ok(_) if documents.is_empty() && empty_services.is_empty() => return None,
         Ok(deployments) => {
@@ -135,15 +135,6 @@ async fn roll_out(
     }
     entries.extend(aggregate.empty_services().map(AggregateEntry::empty_service));
     failure
-}
-
-fn deployment(ServiceDocument { service, document }: &ServiceDocument) -> Result<Deployment, Refusal> {
-    match document.declaration.clone()? {
-        Declaration::VersionedVhost(plain, entities) if !service.is_empty() => {
-            Ok(Deployment { service: service.clone(), plain, entities })
-        }
-        _ => Err(Refusal::Invalid("a vhost of nc.maas.rabbit/v2 needs a serviceName, and cannot be `shared`".into())),
-    }
 }
 
 async fn apply(call: &Call, documents: Vec<Document>) -> Vec<DocumentEntry> {

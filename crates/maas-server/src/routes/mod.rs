@@ -10,6 +10,7 @@ mod instances;
 mod inventory;
 mod monitoring;
 mod operations;
+pub mod plan;
 mod recovery;
 mod rendered;
 mod resources;
@@ -36,6 +37,7 @@ pub fn all() -> Vec<Route> {
         instances::routes::<KafkaInstance>(),
         instances::routes::<RabbitInstance>(),
         accounts::routes(),
+        plan::routes(),
         operations::routes(),
         inventory::routes(),
         monitoring::routes(),

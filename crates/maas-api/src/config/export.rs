@@ -1,0 +1,161 @@
+//! A namespace as documents, without secrets.
+
+use std::collections::BTreeMap;
+
+use maas_domain::access::Scope;
+use maas_domain::bluegreen::{Version, is_export_vhost};
+use maas_domain::designator::Designator;
+use maas_domain::instance::BrokerKind;
+use maas_domain::kafka::{Definition, Factor, Settings, Template, Topic, topic_name};
+use maas_domain::rabbit::{Binding, Kind, Named, Topology, Vhost};
+use maas_domain::{Classifier, Registry};
+use serde_json::{Map, Value, json};
+
+use super::aggregate::API_VERSION as AGGREGATE;
+use super::document::{KAFKA_V2, RABBIT_V1, RABBIT_V2};
+use super::write::yaml;
+use crate::ClassifierReply;
+use crate::designator::DesignatorBody;
+
+/// Its plan is empty, and applied to an empty installation it rebuilds the namespace.
+pub fn export(registry: &Registry, namespace: &str) -> String {
+    let (scope, origin) = (Scope::only(namespace), registry.origin_of(namespace));
+    let borrowed = registry.templates(origin).filter(|template| {
+        origin != namespace && Template::find(registry, namespace, &template.name.name) == Some(template)
+    });
+    let mut documents: Vec<_> = registry.templates(namespace).chain(borrowed).map(|it| template(it)).collect();
+    documents.extend(registry.definitions(namespace).into_iter().map(|it| definition(it, namespace)));
+    documents.extend(registry.topics(&scope).into_iter().filter_map(|it| topic(it, namespace)));
+    let mut vhosts = registry.vhosts(&scope);
+    vhosts.retain(|vhost| vhost.served().is_some());
+    // An export vhost is made by its sources.
+    let own = vhosts.iter().filter(|it| !is_export_vhost(&it.classifier) || it.declared != Topology::default());
+    documents.extend(own.flat_map(|it| vhost(it)));
+    // After what exists, which then stays on its own instance.
+    for (broker, version) in [(BrokerKind::Kafka, KAFKA_V2), (BrokerKind::Rabbit, RABBIT_V2)] {
+        let found = Designator::serving(registry, broker, namespace).cloned();
+        let spec = found.map(|it| json!(DesignatorBody::from(Designator { namespace: namespace.into(), ..it })));
+        documents.extend(spec.map(|spec| document(version, "instance-designator", without_empty(spec))));
+    }
+    let vhosts: Vec<_> = vhosts.into_iter().map(|vhost| &**vhost).collect();
+    documents.extend(aggregates(&vhosts, namespace));
+    joined(&documents)
+}
+
+fn template(Template { name, settings, .. }: &Template) -> Value {
+    document(KAFKA_V2, "topic-template", with_settings(json!({"name": name.name}), settings))
+}
+
+fn definition(Definition { kind, request, .. }: &Definition, namespace: &str) -> Value {
+    let spec = json!({
+        "classifier": classifier(&request.classifier.in_namespace(namespace)),
+        "name": request.name_template,
+        "instance": request.instance,
+        "template": request.template,
+        "versioned": request.versioned,
+    });
+    document(KAFKA_V2, &format!("{}-topic", kind.name()), with_settings(spec, &request.settings))
+}
+
+fn topic(topic: &Topic, namespace: &str) -> Option<Value> {
+    let (applied, own) = (topic.served()?, topic.classifier.in_namespace(namespace));
+    let gives_its_name = topic_name(&topic.name_template, &own).is_ok_and(|name| name == topic.name);
+    let spec = json!({
+        "classifier": classifier(&own),
+        "name": if gives_its_name { &topic.name_template } else { &topic.name },
+        "instance": topic.instance,
+        "template": applied.template.as_ref().map(|template| &template.name),
+        "externallyManaged": topic.external,
+        "versioned": applied.versioned,
+    });
+    let settings = if applied.template.is_some() { &Settings::default() } else { &applied.settings };
+    let mut document = document(KAFKA_V2, "topic", with_settings(spec, settings));
+    // The broker may have outlived the database.
+    document["pragma"] = json!({"on-entity-exists": "merge"});
+    Some(document)
+}
+
+/// Whether a queue migrates is said for a whole document, so those that do get a second.
+fn vhost(vhost: &Vhost) -> Vec<Value> {
+    let (migrating, others): (Vec<_>, Vec<_>) = vhost.declared.named().partition(|entity| entity.migrates);
+    let bindings = || vhost.declared.bindings().map(|(_, binding)| binding);
+    let is_mixed = !migrating.is_empty() && others.iter().any(|entity| entity.kind == Kind::Queue);
+    let parts = match is_mixed {
+        true => vec![(migrating, Vec::new()), (others, bindings().collect())],
+        false => vec![(vhost.declared.named().collect(), bindings().collect())],
+    };
+    parts.iter().map(|(named, bindings)| vhost_document(RABBIT_V1, "entities", vhost, named, bindings)).collect()
+}
+
+/// One for each version, with the services that were deployed in it.
+fn aggregates(vhosts: &[&Vhost], namespace: &str) -> Vec<Value> {
+    let mut versions = BTreeMap::<(usize, &Version), BTreeMap<&str, Vec<Value>>>::new();
+    for vhost in vhosts {
+        for record in vhost.versioned.records.iter().filter(|record| record.version == record.actual) {
+            let (named, bindings) = (Vec::from_iter(&record.entities.named), Vec::from_iter(&record.entities.bindings));
+            let services = versions.entry((record.version.as_str().len(), &record.version)).or_default();
+            let document = vhost_document(RABBIT_V2, "versionedEntities", vhost, &named, &bindings);
+            services.entry(&record.service).or_default().push(document);
+        }
+    }
+    let each = versions.into_iter().map(|((_, version), services)| {
+        let services = services.iter().map(|(name, all)| json!({"serviceName": name, "config": joined(all)}));
+        let spec = json!({"version": version.as_str(), "namespace": namespace, "services": Value::from_iter(services)});
+        document(AGGREGATE, "config", spec)
+    });
+    each.collect()
+}
+
+fn vhost_document(version: &str, key: &str, vhost: &Vhost, named: &[&Named], bindings: &[&Binding]) -> Value {
+    let of = |kind| Value::from_iter(named.iter().filter(|it| it.kind == kind).map(|it| it.body.clone()));
+    let bindings = Value::from_iter(bindings.iter().map(|binding| binding.body.clone()));
+    let entities = json!({"exchanges": of(Kind::Exchange), "queues": of(Kind::Queue), "bindings": bindings});
+    let spec = json!({
+        "classifier": classifier(&vhost.classifier),
+        "instanceId": vhost.served().map(|home| &home.instance),
+        key: given_keys(entities),
+        "policies": of(Kind::Policy),
+    });
+    let mut document = document(version, "vhost", given_keys(spec));
+    if named.iter().any(|entity| entity.migrates) {
+        document["pragma"] = json!({"on-change": "migrate"});
+    }
+    document
+}
+
+fn with_settings(mut spec: Value, settings: &Settings) -> Value {
+    spec["numPartitions"] = settings.partitions.into();
+    spec["minNumPartitions"] = settings.min_partitions.into();
+    spec["replicationFactor"] =
+        if let Factor::Count(count) = settings.factor { count.into() } else { "inherit".into() };
+    spec["replicaAssignment"] = json!(settings.assignment);
+    spec["configs"] = json!(settings.configs);
+    given_keys(spec)
+}
+
+fn classifier(classifier: &Classifier) -> Value {
+    json!(ClassifierReply::from(classifier))
+}
+
+fn document(version: &str, kind: &str, spec: Value) -> Value {
+    json!({"apiVersion": version, "kind": kind, "spec": spec})
+}
+
+fn joined(documents: &[Value]) -> String {
+    documents.iter().map(yaml).collect::<Vec<_>>().join("---\n")
+}
+
+/// Without the keys whose values mean "not given".
+fn given_keys(mut spec: Value) -> Value {
+    let unset = [Value::Null, false.into(), 0.into(), "".into(), Vec::<Value>::new().into(), Map::new().into()];
+    spec.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !unset.contains(value)));
+    spec
+}
+
+fn without_empty(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(without_empty).collect(),
+        Value::Object(keys) => given_keys(keys.into_iter().map(|(key, value)| (key, without_empty(value))).collect()),
+        other => other,
+    }
+}

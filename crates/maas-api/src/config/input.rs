@@ -1,0 +1,137 @@
+//! What a plan takes: documents, aggregates and custom resources, in any mix and in any number of files.
+
+use maas_domain::plan::{Instruction, Remark, errors_of, warnings_of};
+use maas_domain::{Declaration, Registry, check_length};
+use serde::Deserialize;
+
+use super::Variables;
+use super::reader::{Item, Reader};
+use crate::plan::Problem;
+use crate::read::{self, MAX_DOCUMENTS, ReadError, UnknownKeys, decode_text};
+
+/// The name under which the errors of [`Files::shared`] go.
+const SHARED: &str = "MAAS_CONFIG";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct File {
+    /// For the errors.
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Files {
+    files: Vec<File>,
+    /// With it, everything runs in the order of an aggregate, as if this were that one's `shared`.
+    shared: String,
+}
+
+impl Files {
+    /// A JSON object with `files`, or else the text of one file.
+    pub fn of_body(body: &[u8]) -> Result<Self, ReadError> {
+        let text = decode_text(body)?;
+        let tree = text.trim_start().starts_with('{').then(|| read::json_tree(body).ok()).flatten();
+        let Some(tree) = tree.filter(|tree| tree.get("files").or(tree.get("shared")).is_some()) else {
+            return Ok(Self { files: vec![File { name: String::new(), text: text.into_owned() }], ..Self::default() });
+        };
+        let all: Self = tree.decode(UnknownKeys::Refuse)?;
+        if all.files.len() > MAX_DOCUMENTS {
+            return Err(ReadError::new(format_args!("a request may hold {MAX_DOCUMENTS} files at most")));
+        }
+        all.files.iter().try_for_each(|file| check_length("a file's name", &file.name)).map_err(ReadError::new)?;
+        Ok(all)
+    }
+}
+
+pub struct Input {
+    /// An aggregate's, or else the one that was given, or else the first that a document names.
+    pub namespace: Option<String>,
+    /// In the order in which they run.
+    pub instructions: Vec<Instruction>,
+    /// Of all that could not be read.
+    pub errors: Vec<Problem>,
+    pub documents: usize,
+    /// One for each instruction, with no message.
+    places: Vec<Problem>,
+}
+
+impl Input {
+    pub fn read(files: &Files, registry: &Registry, given: Option<&str>) -> Self {
+        let input = Self::read_in(files, Variables::new(registry, given.unwrap_or_default()));
+        match input.namespace.as_deref() {
+            // The variables stand for another namespace than was thought.
+            Some(named) if Some(named) != given && check_length("", named).is_ok() => {
+                Self { namespace: input.namespace.clone(), ..Self::read_in(files, Variables::new(registry, named)) }
+            }
+            _ => input,
+        }
+    }
+
+    fn read_in(Files { files, shared }: &Files, variables: Variables<'_>) -> Self {
+        let mut reader = Reader::new(variables);
+        let mut items = reader.file(SHARED, shared);
+        let has_shared = !items.is_empty();
+        files.iter().for_each(|file| items.extend(reader.file(&file.name, &file.text)));
+        // Resources have no order, so their templates go first.
+        let is_resource = |item: &Item| matches!(item.instruction, Instruction::Resource { .. });
+        for run in items.chunk_by_mut(|a, b| has_shared || (is_resource(a) && is_resource(b))) {
+            run.sort_by_key(|item| item.phase);
+        }
+        let given = Some(variables.namespace).filter(|given| !given.is_empty());
+        let named = || items.iter().filter_map(|item| namespace_of(&item.instruction)).find(|it| !it.is_empty());
+        let namespace = reader.namespace.or_else(|| given.or_else(named).map(str::to_owned));
+        let (places, instructions) = items.into_iter().map(|item| (item.place, item.instruction)).unzip();
+        Self { namespace, instructions, places, errors: reader.errors, documents: reader.documents }
+    }
+
+    /// Each with its place, in the order of those.
+    pub fn problems(&self, remarks: Vec<Remark>) -> Vec<Problem> {
+        let place = |remark: &Remark| self.places.get(remark.instruction?).cloned();
+        let mut problems: Vec<_> = remarks.iter().map(|it| place(it).unwrap_or_default().saying(&it.message)).collect();
+        problems.sort();
+        problems
+    }
+
+    /// Those of reading, and these.
+    pub fn all_errors(&self, remarks: Vec<Remark>) -> Vec<Problem> {
+        let mut errors = [self.errors.clone(), self.problems(remarks)].concat();
+        errors.sort();
+        errors
+    }
+}
+
+fn namespace_of(instruction: &Instruction) -> Option<&str> {
+    let classifier = match (instruction, instruction.declaration()) {
+        (Instruction::Resource { namespace, .. }, _) => return Some(namespace),
+        (_, Some(Declaration::Designator(designator))) => return Some(&designator.namespace),
+        (_, Some(Declaration::Topic(request) | Declaration::Definition(_, request))) => &request.classifier,
+        (_, Some(Declaration::DeleteTopic { classifier, .. } | Declaration::DeleteTenantTopic { classifier, .. })) => {
+            classifier
+        }
+        _ => &instruction.vhost_document()?.request.classifier,
+    };
+    Some(classifier.namespace())
+}
+
+#[derive(Debug)]
+pub struct Validation {
+    pub documents: usize,
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+/// All that can be told without a server.
+pub fn validate(files: &[File], shared: &str, namespace: Option<&str>) -> Validation {
+    let (files, registry) = (Files { files: files.to_vec(), shared: shared.to_owned() }, Registry::default());
+    let mut input = Input::read(&files, &registry, namespace);
+    if input.namespace.is_none() {
+        input = Input::read(&files, &registry, Some("namespace"));
+    }
+    Validation {
+        documents: input.documents,
+        errors: input.all_errors(errors_of(&input.instructions)),
+        warnings: input.problems(warnings_of(&input.instructions)),
+    }
+}

@@ -1,0 +1,194 @@
+//! Files to instructions. Unlike the compatible routes, it reads on after a fault, and gives each its line and column.
+
+use maas_domain::plan::Instruction;
+use maas_domain::{Declaration, check_length};
+
+use super::aggregate::deployment;
+use super::document::{self, Kind};
+use super::resource::Fault;
+use super::{Aggregate, AggregateFault, Resource, Variables};
+use crate::given;
+use crate::plan::Problem;
+use crate::read::{MAX_DOCUMENTS, MAX_WEIGHT, Node, Position, ReadError, Source};
+
+/// Each costs another reading of the document.
+const MAX_FAULTS_OF_A_DOCUMENT: usize = 10;
+/// Further to the right, as in minified JSON, counting columns would take quadratic time.
+const MAX_COLUMN_BYTES: usize = 4096;
+
+pub(super) struct Item {
+    /// Its step in an aggregate. `None` goes before all.
+    pub phase: Option<u8>,
+    pub place: Problem,
+    pub instruction: Instruction,
+}
+
+pub(super) struct Reader<'a> {
+    variables: Variables<'a>,
+    /// That of the aggregates.
+    pub namespace: Option<String>,
+    pub errors: Vec<Problem>,
+    pub documents: usize,
+    weight: usize,
+    is_overfull: bool,
+}
+
+/// A file, or the config of a service inside one.
+struct Text<'a> {
+    service: Option<&'a str>,
+    /// From a position in this text, with its variables expanded, to the place in the file.
+    place: &'a dyn Fn(Option<Position>) -> Problem,
+    /// A line of the file, with its variables expanded.
+    line: &'a dyn Fn(usize) -> Option<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(variables: Variables<'a>) -> Self {
+        Self { variables, namespace: None, errors: Vec::new(), documents: 0, weight: 0, is_overfull: false }
+    }
+
+    pub fn file(&mut self, name: &str, text: &str) -> Vec<Item> {
+        let (variables, lines) = (self.variables, Vec::from_iter(text.lines()));
+        let written = |line: usize| Some(lines.get(line.checked_sub(1)?)?.trim_start_matches('\u{feff}'));
+        let place = |position: Option<Position>| Problem {
+            file: given(name.to_owned()),
+            line: position.map(|at| at.line),
+            column: position
+                .filter(|at| at.bytes <= MAX_COLUMN_BYTES)
+                .map(|at| variables.column(written(at.line).unwrap_or_default(), at.bytes)),
+            ..Problem::default()
+        };
+        let line = |line| variables.expand(written(line)?).ok();
+        match variables.expand(text) {
+            Ok(expanded) => self.text(&expanded, &Text { service: None, place: &place, line: &line }),
+            Err(error) => self.fail(place(None).saying(error)),
+        }
+    }
+
+    fn text(&mut self, expanded: &str, text: &Text<'_>) -> Vec<Item> {
+        if self.is_overfull {
+            return Vec::new();
+        }
+        let source = match Source::parse(expanded) {
+            Ok(source) => source,
+            Err(error) => return self.fail((text.place)(error.syntax_position()).saying(error.cause())),
+        };
+        self.weight += source.weight().max(expanded.len());
+        // An aggregate's configs are weighed twice.
+        if self.weight > 2 * MAX_WEIGHT || self.documents + source.documents.len() > MAX_DOCUMENTS {
+            self.is_overfull = true;
+            let limits = format!("{MAX_DOCUMENTS} documents and {} MiB of values", MAX_WEIGHT >> 20);
+            return self.fail((text.place)(None).saying(format_args!("an input may hold {limits} at most; split it")));
+        }
+        (0..source.documents.len()).flat_map(|number| self.document(&source, number, text)).collect()
+    }
+
+    fn document(&mut self, source: &Source, number: usize, text: &Text<'_>) -> Vec<Item> {
+        let node = &source.documents[number];
+        let place = |error: &ReadError| Problem {
+            document: Some(number + 1),
+            ..(text.place)(source.position(number, error)).saying(error.cause())
+        };
+        let kind = node.get_ignoring_case("kind").and_then(Node::as_text).filter(|_| text.service.is_none());
+        if kind == Some("config") {
+            return self.aggregate(node, text, &place, &|key| source.position(number, key));
+        }
+        self.documents += 1;
+        let (namespace, start) = (self.variables.namespace, place(&ReadError::default()));
+        let read = |node: &Node| match kind {
+            Some(kind) if kind.eq_ignore_ascii_case("MaaS") => resource(node),
+            _ => plain(node, namespace, text.service),
+        };
+        let mut error = match read(node) {
+            Ok((phase, instruction)) => return vec![Item { phase: Some(phase), place: start, instruction }],
+            Err(Fault::Refused(refusal)) => return self.fail(start.saying(refusal)),
+            Err(Fault::Unreadable(error)) => error,
+        };
+        let mut rest = node.clone();
+        self.errors.push(place(&error));
+        for _ in 1..MAX_FAULTS_OF_A_DOCUMENT {
+            match rest.remove_faulty(&error).then(|| read(&rest)) {
+                // One with no key of its own may come from the key that was taken out.
+                Some(Err(Fault::Unreadable(next))) if place(&next).saying("") != start => error = next,
+                _ => break,
+            }
+            self.errors.push(place(&error));
+        }
+        Vec::new()
+    }
+
+    fn aggregate(
+        &mut self,
+        node: &Node,
+        text: &Text<'_>,
+        place: &dyn Fn(&ReadError) -> Problem,
+        position: &dyn Fn(&ReadError) -> Option<Position>,
+    ) -> Vec<Item> {
+        let aggregate = match Aggregate::of(node, Some(self.variables)) {
+            Ok(aggregate) => aggregate,
+            Err(AggregateFault::BadInput(error) | AggregateFault::Unusable(error)) => return self.fail(place(&error)),
+        };
+        let spec = node.get_ignoring_case("spec").unwrap_or(&Node::Null);
+        if let Some(named) = &aggregate.namespace
+            && self.namespace.get_or_insert_with(|| named.clone()) != named
+        {
+            let fault = "an earlier aggregate names another namespace; send each namespace's by itself";
+            return self.fail(place(&spec.fault_at("namespace", fault)));
+        }
+        let item = |key, phase, instruction| Item { phase, place: place(&spec.fault_at(key, "")), instruction };
+        let base = aggregate.base_namespace.clone();
+        let mut items = Vec::from_iter(base.map(|base| item("base-namespace", None, Instruction::Join(base))));
+
+        let services =
+            if let Some(Node::List(services)) = spec.get_ignoring_case("services") { &services[..] } else { &[] };
+        let keys = services.iter().map(|service| service.fault_at("config", ""));
+        for ((service, config), key) in aggregate.configs().zip([spec.fault_at("shared", "")].into_iter().chain(keys)) {
+            if let Err(refusal) = check_length("serviceName", service) {
+                self.errors.push(place(&key).saying(refusal));
+                continue;
+            }
+            let (key, lines) = (position(&key), Vec::from_iter(config.lines()));
+            let first = key.map(|key| key.line).filter(|_| config.contains('\n'));
+            let place = |inner: Option<Position>| {
+                // Only a literal block has the lines of the file. Of any other text, its key is named.
+                let in_file = inner.zip(first).and_then(|(inner, first)| {
+                    let own = lines.get(inner.line.checked_sub(1)?)?;
+                    let indent = (text.line)(first + inner.line)?.strip_suffix(own)?.len();
+                    Some(Position { line: first + inner.line, bytes: indent + inner.bytes })
+                });
+                Problem { service: Some(service.to_owned()), ..(text.place)(in_file.or(key)) }
+            };
+            items.extend(self.text(config, &Text { service: Some(service), place: &place, line: text.line }));
+        }
+        let empty_services: Vec<_> = aggregate.empty_services().map(str::to_owned).collect();
+        if !empty_services.is_empty() || items.iter().any(|it| matches!(it.instruction, Instruction::Deploy(_))) {
+            let rollout = Instruction::RollOut { version: aggregate.version.clone(), empty_services };
+            items.push(item("services", Some(Kind::VersionedVhost.phase()), rollout));
+        }
+        items.sort_by_key(|item| item.phase);
+        items
+    }
+
+    fn fail(&mut self, problem: Problem) -> Vec<Item> {
+        self.errors.push(problem);
+        Vec::new()
+    }
+}
+
+fn plain(node: &Node, namespace: &str, service: Option<&str>) -> Result<(u8, Instruction), Fault> {
+    match document::read(node, namespace)? {
+        (None, declared) => {
+            Err(node.fault_at("kind", declared.err().map(|it| it.to_string()).unwrap_or_default()).into())
+        }
+        (Some(kind @ Kind::VersionedVhost), declared) => {
+            Ok((kind.phase(), Instruction::Deploy(deployment(service.unwrap_or_default(), declared?)?)))
+        }
+        (Some(kind), declared) => Ok((kind.phase(), Instruction::Declare(declared?))),
+    }
+}
+
+fn resource(node: &Node) -> Result<(u8, Instruction), Fault> {
+    let Resource { namespace, name, declaration } = Resource::of(node, false)?;
+    let kind = if matches!(declaration, Declaration::Template { .. }) { Kind::Template } else { Kind::Vhost };
+    Ok((kind.phase(), Instruction::Resource { namespace, name, declaration }))
+}

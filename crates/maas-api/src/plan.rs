@@ -1,0 +1,72 @@
+//! A plan on the wire. It holds no secret, so it can go in a pipeline's log.
+
+use maas_domain::plan::Effect;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::ops::{FieldChange, changes};
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct PlanReply {
+    /// The one that the input acts in.
+    pub namespace: String,
+    /// What would not change is left out.
+    pub changes: Vec<PlannedChange>,
+    pub errors: Vec<Problem>,
+    /// What applies, and is probably a mistake.
+    pub warnings: Vec<Problem>,
+    /// Of the changes. As `expect`, it makes an apply do these or nothing.
+    pub fingerprint: String,
+    /// Only from an apply. If false, the plan had errors and nothing was changed. If true, any errors are those of the
+    /// documents that failed, and the others went through.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<bool>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PlannedChange {
+    /// `create`, `update`, `replace` or `delete`.
+    pub action: &'static str,
+    /// Such as `topic`, `template`, `definition`, `vhost`, `queue` or `binding`.
+    pub kind: &'static str,
+    pub name: String,
+    pub namespace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
+    /// For what is inside one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vhost: Option<String>,
+    /// Whether it can lose messages.
+    pub destructive: bool,
+    pub fields: Vec<FieldChange>,
+}
+
+impl From<Effect> for PlannedChange {
+    fn from(Effect { action, kind, name, namespace, instance, vhost, destructive, fields }: Effect) -> Self {
+        Self { action: action.name(), kind, name, namespace, instance, vhost, destructive, fields: changes(fields) }
+    }
+}
+
+/// Sorts by its place. Numbers count from 1, and lines and columns are those of the file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+pub struct Problem {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column: Option<usize>,
+    /// Inside an aggregate, whose config it is in; empty for `shared`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
+    /// Among those of the file, or of the service.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub document: Option<usize>,
+    pub message: String,
+}
+
+impl Problem {
+    pub(crate) fn saying(&self, message: impl ToString) -> Self {
+        Self { message: crate::shortened(&message.to_string()), ..self.clone() }
+    }
+}

@@ -1,0 +1,86 @@
+//! Planning an input, and performing it. A plan is the same performance as a rehearsal, so the two cannot disagree.
+
+use std::sync::Arc;
+
+use maas_domain::bluegreen::{Deployment, Rollout};
+use maas_domain::plan::{Instruction, Plan, Remark, pruning, warnings_after, warnings_of};
+
+use crate::{Control, Error, Op, Rehearsal, Result, RolloutOutcome};
+
+impl Control {
+    /// With `prune`, the input must be all that was written: what could not be read would count as lacking.
+    pub async fn plan(&self, op: &Op, input: &[Instruction], prune: bool) -> Result<Plan> {
+        let namespace = op.caller.namespace()?;
+        let rehearsal = Arc::new(Rehearsal::new(op.registry.clone()));
+        let op = &Op { rehearsal: Some(rehearsal.clone()), ..op.clone() };
+        let mut plan = Plan { errors: self.perform(op, input).await, warnings: warnings_of(input), ..Plan::default() };
+        if prune && plan.errors.is_empty() {
+            let (deletions, left) = pruning(&rehearsal.forecast().registry(), namespace, input);
+            plan.errors = self.prune(op, &deletions).await;
+            plan.warnings.extend(left);
+            plan.pruning = deletions;
+        }
+        let forecast = rehearsal.forecast();
+        plan.warnings.extend(warnings_after(input, &forecast));
+        plan.warnings
+            .retain(|it| it.instruction.is_none() || !plan.errors.iter().any(|e| e.instruction == it.instruction));
+        plan.effects = forecast.effects();
+        Ok(plan)
+    }
+
+    /// Answers with what failed. Nothing is pruned after a failure.
+    pub async fn carry_out(&self, op: &Op, input: &[Instruction], plan: &Plan) -> Result<Vec<Remark>> {
+        self.check_writable()?;
+        self.confirmed_registry().await?;
+        let failures = self.perform(op, input).await;
+        Ok(if failures.is_empty() { self.prune(op, &plan.pruning).await } else { failures })
+    }
+
+    async fn prune(&self, op: &Op, deletions: &[Instruction]) -> Vec<Remark> {
+        let failures = match self.check_deletions_allowed() {
+            Err(refusal) if !deletions.is_empty() => vec![Remark { instruction: None, message: refusal.to_string() }],
+            _ => self.perform(op, deletions).await,
+        };
+        failures
+            .into_iter()
+            .map(|it| Remark { instruction: None, message: format!("pruning: {}", it.message) })
+            .collect()
+    }
+
+    /// In order, and going on after a failure.
+    async fn perform(&self, op: &Op, input: &[Instruction]) -> Vec<Remark> {
+        let (mut failures, mut deployments, mut first) = (Vec::new(), Vec::new(), 0);
+        for run in input.chunk_by(|a, b| matches!((a, b), (Instruction::Declare(_), Instruction::Declare(_)))) {
+            let op = &self.caught_up(op).await;
+            let results = match &run[0] {
+                Instruction::Declare(_) => {
+                    let declarations = run.iter().filter_map(|each| each.declaration().cloned().map(Ok)).collect();
+                    self.apply_all(op, declarations).await.into_iter().map(|result| result.map(drop)).collect()
+                }
+                Instruction::Resource { namespace, name, declaration } => {
+                    vec![self.apply_resource(op, namespace, name.clone(), declaration.clone()).await.map(drop)]
+                }
+                Instruction::Join(base) => vec![self.join_composite(op, base).await],
+                Instruction::DropDefinition(kind, classifier) => {
+                    vec![self.delete_definition(op, *kind, classifier).await.map(drop)]
+                }
+                Instruction::Deploy(deployment) => {
+                    deployments.push((first, deployment.clone()));
+                    Vec::new()
+                }
+                Instruction::RollOut { version, empty_services } => {
+                    let (places, deployments): (Vec<_>, Vec<Deployment>) = deployments.drain(..).unzip();
+                    let rollout =
+                        Rollout { version: version.clone(), deployments, empty_services: empty_services.clone() };
+                    let RolloutOutcome { plain, failure } = self.roll_out(op, rollout).await;
+                    failures.extend(places.into_iter().zip(plain).filter_map(|(at, result)| Some((at, result.err()?))));
+                    vec![failure.map_or(Ok(()), Err)]
+                }
+            };
+            failures.extend((first..).zip(results).filter_map(|(at, result)| Some((at, result.err()?))));
+            first += run.len();
+        }
+        let remark = |(at, error): (usize, Error)| Remark { instruction: Some(at), message: error.to_string() };
+        failures.into_iter().map(remark).collect()
+    }
+}

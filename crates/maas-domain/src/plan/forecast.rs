@@ -1,0 +1,123 @@
+//! The registry and the brokers as they would be after the work so far.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::topics::TopicModel;
+use super::{Action, Effect, VhostModel, topics, vhosts};
+use crate::kafka::{BrokerTopic, Topic, TopicStep};
+use crate::parked::ParkedState;
+use crate::rabbit::Home;
+use crate::{Change, Key, Record, Registry};
+
+/// Instance and name.
+type Address = (String, String);
+
+pub struct Forecast {
+    start: Arc<Registry>,
+    now: Arc<Registry>,
+    /// In the order of the work, with repeats.
+    touched: Vec<Key>,
+    topics: HashMap<Address, TopicModel>,
+    vhosts: HashMap<Address, VhostModel>,
+}
+
+impl Forecast {
+    pub fn new(start: Arc<Registry>) -> Self {
+        Self { now: start.clone(), start, touched: Vec::new(), topics: HashMap::new(), vhosts: HashMap::new() }
+    }
+
+    pub fn registry(&self) -> Arc<Registry> {
+        self.now.clone()
+    }
+
+    pub fn commit(&mut self, changes: Vec<Change>) {
+        self.touched.extend(changes.iter().map(Change::key));
+        let registry = Arc::make_mut(&mut self.now);
+        changes.into_iter().for_each(|change| registry.apply(change));
+    }
+
+    /// What the broker would show of it, if earlier steps have made that differ from what it does show.
+    pub fn topic(&self, topic: &Topic) -> Option<Option<BrokerTopic>> {
+        self.topics.get(&topic.name_claim()).map(|model| model.now.clone())
+    }
+
+    /// Answers with what the broker would show afterwards.
+    pub fn take_steps(
+        &mut self,
+        topic: &Topic,
+        seen: Option<&BrokerTopic>,
+        steps: &[TopicStep],
+    ) -> Option<BrokerTopic> {
+        let model = self.topics.entry(topic.name_claim()).or_insert_with(|| TopicModel::new(seen.cloned()));
+        steps.iter().for_each(|step| model.take(step));
+        model.now.clone()
+    }
+
+    pub fn vhost(&mut self, home: &Home) -> Option<&mut VhostModel> {
+        self.vhosts.get_mut(&address(home))
+    }
+
+    pub(super) fn vhost_model(&self, home: &Home) -> Option<&VhostModel> {
+        self.vhosts.get(&address(home))
+    }
+
+    /// Starts to follow a vhost, unless that has begun.
+    pub fn follow(&mut self, home: &Home, mut model: VhostModel) -> &mut VhostModel {
+        if let Some(vhost) = self.now.vhost_named(&home.instance, &home.name) {
+            self.touched.push(Key::Vhost(vhost.classifier.clone()));
+        }
+        self.start.vhost_named(&home.instance, &home.name).into_iter().for_each(|vhost| model.recall(vhost));
+        self.vhosts.entry(address(home)).or_insert(model)
+    }
+
+    /// What differs from the start. Whatever was done and undone on the way is left out, unless messages went with it.
+    pub fn effects(&self) -> Vec<Effect> {
+        let (mut effects, mut keys, mut topics) = (Vec::new(), HashSet::new(), HashSet::new());
+        for key in self.touched.iter().filter(|key| keys.insert(*key)) {
+            let (before, after) = (self.start.get(key), self.now.get(key));
+            match after.or(before) {
+                Some(Record::Topic(topic)) => {
+                    let address = topic.name_claim();
+                    let [before, after] = [&self.start, &self.now].map(|registry| registry.topic_holding(&address));
+                    let model = self.topics.get(&address);
+                    if topics.insert(address) {
+                        effects.extend(topics::effect(&self.start, before, after, model));
+                    }
+                }
+                Some(Record::Vhost(vhost)) => {
+                    let model = vhost.served().and_then(|home| self.vhost_model(home));
+                    effects.extend(vhosts::effects(self.start.vhost(&vhost.classifier).map(Arc::as_ref), vhost, model));
+                }
+                // One that has been applied shows as what it made.
+                Some(Record::Parked(parked)) if after.is_none() || parked.state != ParkedState::Waiting => {}
+                _ => effects.extend(self.record_effect(before, after)),
+            }
+        }
+        effects
+    }
+
+    fn record_effect(&self, before: Option<&Record>, after: Option<&Record>) -> Option<Effect> {
+        let fields = after.map(|after| after.changed_fields(&self.start)).unwrap_or_default();
+        let (action, record) = match (before, after) {
+            (None, after) => (Action::Create, after?),
+            (Some(before), None) => (Action::Delete, before),
+            (Some(_), after) => (Action::Update, after.filter(|_| !fields.is_empty())?),
+        };
+        let (namespace, name) = record.label();
+        Some(Effect {
+            action,
+            kind: record.key().kind(),
+            name: name.to_owned(),
+            namespace: namespace.unwrap_or_default().to_owned(),
+            instance: None,
+            vhost: None,
+            destructive: action == Action::Delete,
+            fields,
+        })
+    }
+}
+
+fn address(home: &Home) -> Address {
+    (home.instance.clone(), home.name.clone())
+}

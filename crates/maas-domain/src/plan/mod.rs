@@ -1,0 +1,126 @@
+//! What an input would change. The use cases run as they do in an apply, against a [`Forecast`] instead of the database
+//! and the brokers, and the plan is the difference between its start and its end.
+
+mod forecast;
+mod prune;
+mod topics;
+mod vhost_model;
+mod vhosts;
+mod warnings;
+
+pub use forecast::Forecast;
+pub use prune::pruning;
+use serde::Serialize;
+pub use vhost_model::{Presence, VhostModel};
+pub use warnings::{errors_of, warnings_after, warnings_of};
+
+use crate::bluegreen::{Deployment, Version};
+use crate::kafka::DefinitionKind;
+use crate::parked::ResourceName;
+use crate::rabbit::VhostDocument;
+use crate::{Classifier, Declaration, Field};
+
+/// One thing that an input asks for, whichever form it was written in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Instruction {
+    Declare(Declaration),
+    /// A custom resource. One with a name can wait for its template.
+    Resource {
+        namespace: String,
+        name: Option<ResourceName>,
+        declaration: Declaration,
+    },
+    /// The composite of this base.
+    Join(String),
+    /// Part of the next [`Self::RollOut`].
+    Deploy(Deployment),
+    RollOut {
+        version: Option<Version>,
+        empty_services: Vec<String>,
+    },
+    /// Its topics stay.
+    DropDefinition(DefinitionKind, Classifier),
+}
+
+impl Instruction {
+    pub fn declaration(&self) -> Option<&Declaration> {
+        match self {
+            Self::Declare(declaration) | Self::Resource { declaration, .. } => Some(declaration),
+            _ => None,
+        }
+    }
+
+    pub fn vhost_document(&self) -> Option<&VhostDocument> {
+        match (self, self.declaration()) {
+            (Self::Deploy(Deployment { plain: document, .. }), _) | (_, Some(Declaration::Vhost(document))) => {
+                Some(document)
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Action {
+    Create,
+    Update,
+    /// Deleted and made anew.
+    Replace,
+    Delete,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Replace => "replace",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+/// One change of a plan. It holds no secret and nothing random, so planning twice gives the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Effect {
+    pub action: Action,
+    pub kind: &'static str,
+    pub name: String,
+    pub namespace: String,
+    pub instance: Option<String>,
+    /// For what is inside one.
+    pub vhost: Option<String>,
+    /// Whether it can lose messages.
+    pub destructive: bool,
+    pub fields: Vec<Field>,
+}
+
+/// An error or a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    /// The place in the input of the instruction that it is about, if it is about one.
+    pub instruction: Option<usize>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub effects: Vec<Effect>,
+    pub errors: Vec<Remark>,
+    pub warnings: Vec<Remark>,
+    /// The deletions that follow the input.
+    pub pruning: Vec<Instruction>,
+}
+
+/// Sorted by name. Of two with one name, the first stays.
+fn merged(fields: impl IntoIterator<Item = Field>) -> Vec<Field> {
+    let mut fields: Vec<_> = fields.into_iter().collect();
+    fields.sort_by(|a, b| a.field.cmp(&b.field));
+    fields.dedup_by(|later, first| later.field == first.field);
+    fields
+}
+
+/// `None` if the two are the same.
+fn changed<T: PartialEq + ToString>(name: &str, from: Option<T>, to: Option<T>) -> Option<Field> {
+    (from != to).then(|| Field::new(name, from, to))
+}

@@ -1,0 +1,119 @@
+//! What documents declared earlier in a namespace, and an input lacks.
+//!
+//! What the two sides of a blue/green domain share stays, since an input speaks for one side only.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Instruction, Remark};
+use crate::access::Scope;
+use crate::kafka::{DefinitionKind, Origin, Topic};
+use crate::rabbit::{Command, Topology, VhostDocument, VhostRequest};
+use crate::{Classifier, Declaration, Registry};
+
+/// The deletions, and why something is left. `registry` is as the input leaves it.
+pub fn pruning(registry: &Registry, namespace: &str, input: &[Instruction]) -> (Vec<Instruction>, Vec<Remark>) {
+    let kept = Kept::of(registry, input);
+    let (mut deletions, mut left, mut templates_in_use) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut leave = |what: String, why: &str| {
+        left.push(Remark { instruction: None, message: format!("{what} is not in the input, and stays: {why}") });
+    };
+    const SHARED: &str = "the other side of the blue/green domain has it too";
+
+    for topic in registry.topics(&Scope::only(namespace)) {
+        if topic.is_declared() && !kept.has_topic(topic) {
+            if topic.alias.is_none() {
+                let classifier = topic.classifier.clone();
+                deletions.push(Instruction::Declare(Declaration::DeleteTopic { classifier, keep_on_broker: false }));
+                continue;
+            }
+            leave(format!("topic '{}'", topic.name), SHARED);
+        }
+        templates_in_use.extend(topic.specs().filter_map(|spec| Some(spec.template.as_ref()?.name.as_str())));
+    }
+    for definition in registry.definitions(namespace) {
+        let request = &definition.request;
+        if request.origin == Origin::Document && !definition.classifiers().any(|it| kept.definitions.contains(&it)) {
+            if definition.alias.is_none() {
+                deletions.push(Instruction::DropDefinition(definition.kind, request.classifier.clone()));
+                continue;
+            }
+            leave(format!("{} topic '{}'", definition.kind.name(), request.classifier.name()), SHARED);
+        }
+        templates_in_use.extend(request.template.as_deref());
+    }
+    for template in registry.templates(namespace).filter(|each| !kept.templates.contains(each.name.name.as_str())) {
+        let name = template.name.name.clone();
+        match (template.shared, templates_in_use.contains(name.as_str())) {
+            (true, _) => leave(format!("template '{name}'"), SHARED),
+            (_, true) => leave(format!("template '{name}'"), "a topic or definition uses it"),
+            _ => {
+                deletions.push(Instruction::Declare(Declaration::DeleteTemplate { namespace: namespace.into(), name }))
+            }
+        }
+    }
+    for vhost in registry.vhosts(&Scope::only(namespace)) {
+        let wanted = kept.vhosts.get(&vhost.classifier).cloned().unwrap_or_default();
+        let unbound = vhost.declared.bindings().filter(|(route, _)| wanted.binding(route).is_none());
+        let mut commands: Vec<_> = unbound.map(|(_, binding)| Command::Unbind(binding.without_key())).collect();
+        for entity in vhost.declared.named().filter(|entity| wanted.get(entity.kind, &entity.name).is_none()) {
+            match wanted.bindings().any(|(_, binding)| binding.touches(entity.kind, &entity.name)) {
+                true => leave(format!("{entity} of vhost '{}'", vhost.classifier.name()), "a binding names it"),
+                false => commands.push(Command::Delete(entity.clone())),
+            }
+        }
+        if !commands.is_empty() {
+            let request = VhostRequest { classifier: vhost.classifier.clone(), instance: None };
+            deletions.push(Instruction::Declare(Declaration::Vhost(VhostDocument { request, commands })));
+        }
+    }
+    (deletions, left)
+}
+
+impl Topic {
+    fn is_declared(&self) -> bool {
+        self.served().is_some_and(|spec| spec.origin == Origin::Document && !spec.began_by_rest)
+    }
+}
+
+#[derive(Default)]
+struct Kept<'a> {
+    topics: BTreeSet<Classifier>,
+    definitions: BTreeSet<Classifier>,
+    /// The names of the tenant definitions.
+    for_tenants: BTreeSet<&'a str>,
+    templates: BTreeSet<&'a str>,
+    vhosts: BTreeMap<&'a Classifier, Topology>,
+}
+
+impl<'a> Kept<'a> {
+    fn of(registry: &Registry, input: &'a [Instruction]) -> Self {
+        let mut kept = Self::default();
+        for declaration in input.iter().filter_map(Instruction::declaration) {
+            match declaration {
+                Declaration::Topic(request) => kept.topics.extend([registry.as_side(&request.classifier).into_owned()]),
+                Declaration::Template { name, .. } => kept.templates.extend([name.as_str()]),
+                Declaration::Definition(kind, request) => {
+                    kept.definitions.insert(registry.as_side(&request.classifier).into_owned());
+                    kept.for_tenants.extend((*kind == DefinitionKind::Tenant).then(|| request.classifier.name()));
+                }
+                _ => {}
+            }
+        }
+        for document in input.iter().filter_map(Instruction::vhost_document) {
+            let wanted = kept.vhosts.entry(&document.request.classifier).or_default();
+            for command in &document.commands {
+                match command {
+                    Command::Declare(entity) => wanted.declare(entity.clone()),
+                    Command::Bind(binding) => wanted.bind(binding.clone()),
+                    _ => {}
+                }
+            }
+        }
+        kept
+    }
+
+    fn has_topic(&self, topic: &Topic) -> bool {
+        let is_tenants = topic.classifier.tenant().is_some() && self.for_tenants.contains(topic.classifier.name());
+        is_tenants || topic.classifiers().any(|classifier| self.topics.contains(&classifier))
+    }
+}

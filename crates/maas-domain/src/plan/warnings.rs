@@ -1,0 +1,133 @@
+//! What can be said against an input: what applies and is probably a mistake, and what no installation would take.
+
+use serde_json::Value;
+
+use super::{Forecast, Instruction, Remark};
+use crate::kafka::{Definition, Template, TopicRequest, topic_name};
+use crate::rabbit::{Command, Kind, Listing, Named};
+use crate::{Declaration, Registry};
+
+/// Those that need no server. A plan finds them by trying.
+pub fn errors_of(input: &[Instruction]) -> Vec<Remark> {
+    let empty = Registry::default();
+    remarks(input, |instruction| {
+        let checked = match instruction.declaration().cloned() {
+            Some(Declaration::Topic(request)) => topic_name(&request.name_template, &request.classifier)
+                .and_then(|_| if request.template.is_some() { Ok(()) } else { request.settings.check() }),
+            Some(Declaration::Template { namespace, name, settings }) => {
+                Template::declared(&empty, &namespace, name, settings).map(drop)
+            }
+            Some(Declaration::Definition(kind, request)) => Definition::declared(&empty, kind, request).map(drop),
+            _ => Ok(()),
+        };
+        checked.err().iter().map(ToString::to_string).collect()
+    })
+}
+
+/// The warnings that the input shows by itself.
+pub fn warnings_of(input: &[Instruction]) -> Vec<Remark> {
+    remarks(input, |instruction| match instruction.declaration() {
+        Some(Declaration::Topic(request) | Declaration::Definition(_, request)) => {
+            overridden_settings(request).into_iter().collect()
+        }
+        _ => Vec::new(),
+    })
+}
+
+/// Those that show once all of it has run.
+pub fn warnings_after(input: &[Instruction], forecast: &Forecast) -> Vec<Remark> {
+    let registry = &*forecast.registry();
+    remarks(input, |instruction| {
+        let mut found = Vec::new();
+        match instruction.declaration() {
+            // As a document it has failed, which says enough.
+            Some(Declaration::Topic(request)) if matches!(instruction, Instruction::Declare(_)) => {
+                found.extend(ignored_keys(registry, request));
+            }
+            Some(Declaration::Topic(request) | Declaration::Definition(_, request)) => {
+                let namespace = request.classifier.namespace();
+                let missing = request.template.iter().filter(|it| Template::find(registry, namespace, it).is_none());
+                found.extend(missing.map(|name| format!("no topic is made until there is a topic template '{name}'")));
+            }
+            _ => {}
+        }
+        if let Some(document) = instruction.vhost_document()
+            && let Some(vhost) = registry.vhost(&document.request.classifier)
+            && let Some(model) = vhost.served().and_then(|home| forecast.vhost_model(home))
+        {
+            found.extend(document.commands.iter().flat_map(|command| missing_ends(command, model.listing())));
+            let declared = document.commands.iter().filter_map(Command::declared);
+            found.extend(declared.filter_map(|entity| model.ignored_arguments(entity)));
+            if let Instruction::Deploy(deployment) = instruction {
+                let waiting = vhost.versioned.waiting_bindings().into_iter();
+                let own = waiting.filter(|(record, it)| {
+                    record.service == deployment.service && deployment.entities.bindings.contains(it)
+                });
+                found.extend(own.map(|(record, binding)| {
+                    format!("{binding} waits, since version {} has no such exchange", record.version)
+                }));
+                found.extend(deployment.entities.named.iter().flat_map(|it| missing_exchanges(it, model.listing())));
+            }
+        }
+        found
+    })
+}
+
+fn remarks(input: &[Instruction], about: impl Fn(&Instruction) -> Vec<String>) -> Vec<Remark> {
+    let each = input.iter().enumerate().flat_map(|(place, instruction)| {
+        about(instruction).into_iter().map(move |message| Remark { instruction: Some(place), message })
+    });
+    each.collect()
+}
+
+fn overridden_settings(request: &TopicRequest) -> Option<String> {
+    let (template, settings) = (request.template.as_ref()?, &request.settings);
+    let given = [
+        ("numPartitions", settings.partitions > 0),
+        ("minNumPartitions", settings.min_partitions > 0),
+        ("replicationFactor", settings.exact_factor().is_some()),
+        ("replicaAssignment", !settings.assignment.is_empty()),
+        ("configs", !settings.configs.is_empty()),
+    ];
+    let keys: Vec<_> = given.into_iter().filter_map(|(key, is_given)| is_given.then_some(key)).collect();
+    (!keys.is_empty()).then(|| {
+        format!("template '{template}' overrides `{}`; move that to the template, or drop either", keys.join("`, `"))
+    })
+}
+
+fn ignored_keys(registry: &Registry, request: &TopicRequest) -> Vec<String> {
+    let Some(topic) = registry.topic(&registry.as_side(&request.classifier)) else { return Vec::new() };
+    let renames = !request.name_template.is_empty()
+        && topic_name(&request.name_template, &topic.classifier).is_ok_and(|name| name != topic.name);
+    let name = renames.then(|| format!("`name` is ignored: topic '{}' keeps the name that it has", topic.name));
+    let instance = request.instance.as_ref().filter(|named| **named != topic.instance);
+    let instance = instance.map(|_| format!("`instance` is ignored: the topic is on '{}'", topic.instance));
+    name.into_iter().chain(instance).collect()
+}
+
+fn missing_ends(command: &Command, listing: &Listing) -> Vec<String> {
+    match command {
+        Command::Declare(entity) => missing_exchanges(entity, listing),
+        Command::Bind(binding) => {
+            let ends = [(Kind::Exchange, &binding.source), (binding.destination_kind, &binding.destination)];
+            let missing = ends.into_iter().filter(|(kind, name)| listing.get(*kind, name).is_none());
+            missing.map(|(kind, name)| format!("{binding} waits, since the vhost has no {kind} '{name}'")).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn missing_exchanges(entity: &Named, listing: &Listing) -> Vec<String> {
+    let (map, keys): (_, &[_]) = match entity.kind {
+        Kind::Queue => ("arguments", &["x-dead-letter-exchange"]),
+        Kind::Exchange => ("arguments", &["alternate-exchange"]),
+        Kind::Policy | Kind::Shovel => ("definition", &["dead-letter-exchange", "alternate-exchange"]),
+    };
+    let named = keys.iter().filter_map(|key| Some((key, entity.body.get(map)?.get(key).and_then(Value::as_str)?)));
+    let missing = named.filter(|(_, name)| !name.is_empty() && listing.get(Kind::Exchange, name).is_none());
+    missing
+        .map(|(key, name)| {
+            format!("`{key}` of {entity} is '{name}', which the vhost lacks; those messages are dropped")
+        })
+        .collect()
+}

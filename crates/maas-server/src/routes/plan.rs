@@ -1,0 +1,140 @@
+//! Planning and applying any input, and a namespace as such an input.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::response::IntoResponse;
+use http::Method;
+use http::header::CONTENT_TYPE;
+use maas_api::config::{Files, Input, export};
+use maas_api::ops::ListQuery;
+use maas_api::plan::PlanReply;
+use maas_control::{Control, Op};
+use maas_domain::plan::{Plan, Remark};
+use maas_domain::{Refusal, check_length};
+
+use super::config::DOCUMENT;
+use crate::http::{Access, ApiError, Call, Reply, Route, Routes, json, to_json};
+
+const APPLY: &str = "POST /api/ops/v1/apply";
+const YAML: &str = "application/yaml";
+const PRUNE: &str = "With `true`, also deletes what earlier documents declared in the namespace and this input lacks.";
+const FINGERPRINT_BYTES: usize = 16;
+
+pub fn routes() -> Routes {
+    let access = Access::AGENT_OR_MANAGER;
+    Routes::tagged("operations")
+        .ops(
+            Route::new(
+                Method::POST,
+                "/plan",
+                access,
+                plan_route,
+                "Show what documents, aggregates or resources change",
+            )
+            .only_reads()
+            .takes_text(YAML, DOCUMENT)
+            .query("prune", PRUNE)
+            .gives::<PlanReply>(200, "Also with errors. Nothing was changed."),
+        )
+        .ops(
+            Route::new(Method::POST, "/apply", access, apply_route, "Plan, and apply unless the plan has errors")
+                .takes_text(YAML, DOCUMENT)
+                .query("prune", PRUNE)
+                .query("expect", "The fingerprint of a plan. If the changes are no longer those, it is 409.")
+                .gives::<PlanReply>(200, "Also with errors: `applied` tells whether anything was changed."),
+        )
+        .ops(
+            Route::new(Method::GET, "/namespaces/{namespace}/export", access, export_route, "A namespace as documents")
+                .gives_yaml("Without secrets. Empty if the namespace has nothing."),
+        )
+}
+
+async fn plan_route(call: Call) -> Reply {
+    json(plan(call.control, &call.op, &call.body, prunes(&call, &["prune"])?).await?)
+}
+
+async fn apply_route(call: Call) -> Reply {
+    let (prune, expect) = (prunes(&call, &["prune", "expect"])?, call.query("expect"));
+    json(apply(call.control, &call.op, &call.body, prune, expect.as_deref()).await?)
+}
+
+async fn export_route(call: Call) -> Reply {
+    ListQuery::of(call.query_pairs().into_owned().collect(), &[])?;
+    call.op.caller.operating_scope(&call.op.registry, Some(&call.parameter))?;
+    Ok(([(CONTENT_TYPE, YAML)], export(&call.op.registry, &call.parameter)).into_response())
+}
+
+/// A mistyped `dryRun` or `expect` must not go unnoticed.
+fn prunes(call: &Call, known: &[&str]) -> Result<bool, Refusal> {
+    ListQuery::of(call.query_pairs().into_owned().collect(), known)?;
+    match call.query("prune").as_deref() {
+        None | Some("false") => Ok(false),
+        Some("true") => Ok(true),
+        Some(_) => Err(Refusal::Invalid("`prune` is `true` or `false`".into())),
+    }
+}
+
+pub async fn plan(control: &Control, op: &Op, body: &[u8], prune: bool) -> Result<PlanReply, ApiError> {
+    Planned::of(control, op, body, prune).await?.reply()
+}
+
+pub async fn apply(
+    control: &Control,
+    op: &Op,
+    body: &[u8],
+    prune: bool,
+    expect: Option<&str>,
+) -> Result<PlanReply, ApiError> {
+    let planned = Planned::of(control, op, body, prune).await?;
+    let (mut reply, Planned { op, input, plan }) = (planned.reply()?, planned);
+    let is_applied = reply.errors.is_empty();
+    if is_applied {
+        if expect.is_some_and(|expected| expected != reply.fingerprint) {
+            let cause = "the changes are no longer those that were planned, and nothing was applied; plan again";
+            return Err(Refusal::Conflict(cause.into()).into());
+        }
+        reply.errors = input.problems(control.carry_out(&op, &input.instructions, &plan).await?);
+    }
+    if let Some(first) = reply.errors.first() {
+        control.note_refusal(&op, APPLY.to_owned(), &first.message);
+    }
+    Ok(PlanReply { applied: Some(is_applied), ..reply })
+}
+
+struct Planned {
+    /// Acting in the input's namespace.
+    op: Op,
+    input: Input,
+    plan: Plan,
+}
+
+impl Planned {
+    async fn of(control: &Control, op: &Op, body: &[u8], prune: bool) -> Result<Self, ApiError> {
+        let mut op = op.clone();
+        let input = Input::read(&Files::of_body(body)?, &op.registry, op.caller.namespace.as_deref());
+        if let Some(namespace) = &input.namespace {
+            check_length("the namespace", namespace)?;
+            op.caller.check_acts_in(&op.registry, namespace)?;
+            op.caller.namespace = Some(namespace.clone());
+        }
+        let is_whole = input.errors.is_empty();
+        let mut plan = control.plan(&op, &input.instructions, prune && is_whole && input.documents > 0).await?;
+        if prune && is_whole && input.documents == 0 {
+            let message = "the input has no documents, so pruning would delete all that was declared; check the files";
+            plan.errors.push(Remark { instruction: None, message: message.into() });
+        }
+        Ok(Self { op, input, plan })
+    }
+
+    fn reply(&self) -> Result<PlanReply, ApiError> {
+        let Self { op, input, plan } = self;
+        let hash = digest(&SHA256, &to_json(&plan.effects)?);
+        Ok(PlanReply {
+            namespace: op.caller.namespace()?.to_owned(),
+            changes: plan.effects.iter().cloned().map(Into::into).collect(),
+            errors: input.all_errors(plan.errors.clone()),
+            warnings: input.problems(plan.warnings.clone()),
+            fingerprint: hash.as_ref()[..FINGERPRINT_BYTES].iter().map(|byte| format!("{byte:02x}")).collect(),
+            applied: None,
+        })
+    }
+}
