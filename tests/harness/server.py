@@ -61,7 +61,8 @@ class Process:
     def __init__(self, program, settings):
         port = free_port()
         self.program = program
-        self.url = f"http://127.0.0.1:{port}"
+        scheme = "https" if settings.get("HTTP_SERVER_TLS_CERT_FILE") else "http"
+        self.port, self.url = port, f"{scheme}://127.0.0.1:{port}"
         self.settings = {**settings, "HTTP_SERVER_BIND": f"127.0.0.1:{port}"}
         self.anonymous = Caller(self.url)
         HOME.mkdir(mode=0o755, exist_ok=True)

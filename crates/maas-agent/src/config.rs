@@ -6,7 +6,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use http::HeaderValue;
 use http::uri::{Authority, Scheme};
 use maas_auth::TokenSettings;
-use maas_runtime::serve::{self, BindAddress};
+use maas_runtime::pem::PemFile;
+use maas_runtime::serve::{self, BindAddress, Tls};
 use maas_runtime::settings::{SettingError, Settings};
 use url::Position;
 
@@ -15,17 +16,21 @@ use crate::connect;
 use crate::sync::SyncConfig;
 
 pub const SERVER: &str = "MAAS_INTERNAL_ADDRESS";
+const SERVER_CA: &str = "MAAS_INTERNAL_CA_FILE";
 const NAMESPACE: &str = "MICROSERVICE_NAMESPACE";
 const DEFAULT_AUDIENCES: [&str; 2] = ["netcracker", "maas"];
 
 pub struct Config {
     pub bind: BindAddress,
+    pub tls: Option<Tls>,
     /// None in stub mode.
     pub proxy: Option<ProxyConfig>,
 }
 
 pub struct ProxyConfig {
     pub server: ServerAddress,
+    /// Trusted for the server, in place of the system's authorities.
+    pub server_authorities: Option<PemFile>,
     pub account: AccountSource,
     pub namespace: HeaderValue,
     pub isolated: bool,
@@ -39,20 +44,29 @@ pub struct ProxyConfig {
 impl Config {
     pub fn read(settings: &Settings) -> Result<Self, SettingError> {
         let bind = serve::bind_address(settings)?;
+        let tls = Tls::read(settings)?;
         let server = ServerAddress::read(settings)?;
         let isolated = settings.flag("MAAS_AGENT_NAMESPACE_ISOLATION_ENABLED", true)?;
         let tokens_enabled = settings.flag("KUBERNETES_M2M_ENABLED", true)?;
         let sync = SyncConfig::read(settings)?;
         if !settings.flag("MAAS_ENABLED", false)? {
-            return Ok(Self { bind, proxy: None });
+            return Ok(Self { bind, tls, proxy: None });
         }
         // The two defaults collide, and each call to /api-version would then call the agent again without end.
         if server.is_served_at(bind) {
             return Err(SettingError::new(SERVER, format!("{server} is this agent; set it to the URL of maas-server")));
         }
+        let server_authorities = PemFile::named_by(settings, SERVER_CA)?;
+        if server_authorities.is_some() && server.scheme != Scheme::HTTPS {
+            return Err(SettingError::new(
+                SERVER_CA,
+                format!("is set, but {server} has no TLS; use https in {SERVER}"),
+            ));
+        }
         let (name, namespace) = namespace(settings)?;
         let proxy = ProxyConfig {
             server,
+            server_authorities,
             account: AccountSource::new(settings),
             namespace,
             isolated,
@@ -60,7 +74,7 @@ impl Config {
             allowed_namespaces: [vec![name], settings.list("M2M_ALLOWED_NAMESPACES")].concat(),
             sync,
         };
-        Ok(Self { bind, proxy: Some(proxy) })
+        Ok(Self { bind, tls, proxy: Some(proxy) })
     }
 }
 
@@ -111,7 +125,8 @@ impl ServerAddress {
             BindAddress::Only(own) if own.ip().is_unspecified() => (host.is_loopback(), own.port()),
             BindAddress::Only(own) => (host == own.ip(), own.port()),
         };
-        reaches_us && self.scheme == Scheme::HTTP && self.authority.port_u16().unwrap_or(80) == port
+        let usual_port = if self.scheme == Scheme::HTTPS { 443 } else { 80 };
+        reaches_us && self.authority.port_u16().unwrap_or(usual_port) == port
     }
 }
 
@@ -153,6 +168,7 @@ mod tests {
             (SERVER, "maas-service:8080"),
             (SERVER, "amqp://maas-service"),
             (SERVER, "http://shop:hunter2@maas-service"),
+            (SERVER_CA, "ca.crt"),
             (NAMESPACE, "shop,bank"),
             (NAMESPACE, " "),
             ("MAAS_AGENT_NAMESPACE_ISOLATION_ENABLED", "strict"),
@@ -170,6 +186,8 @@ mod tests {
         assert!(loops("http://localhost:8080", ":8080"));
         assert!(loops("http://127.0.0.1", "0.0.0.0:80"));
         assert!(loops("http://[::1]:9000", "[::1]:9000"));
+        assert!(loops("https://localhost", ":443"));
+        assert!(!loops("https://localhost", ":80"));
         assert!(!loops("http://127.0.0.2:9000", "127.0.0.1:9000"));
     }
 }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use clap::Parser;
 use maas_runtime::serve::{BindAddress, Shutdown};
 use maas_runtime::settings::{SettingError, Settings};
-use maas_runtime::{logging, serve};
+use maas_runtime::{logging, metrics, serve};
 use tracing::{info, warn};
 
 use crate::account::Account;
@@ -40,6 +40,7 @@ Settings are environment variables, or keys of an application.yaml. The main one
   TENANT_SYNC_ENABLED              false if there is no tenant manager [default: true]
   VERSION_SYNC_ENABLED             false if there is no control plane [default: true]
   HTTP_SERVER_BIND                 where to listen [default: :8080]
+  HTTP_SERVER_TLS_CERT_FILE        and _KEY_FILE: PEM files that turn TLS on
 
 docs/agent.md lists them all.";
 
@@ -74,7 +75,7 @@ async fn main() -> ExitCode {
 async fn run() -> Result<(), StartError> {
     let settings = Settings::load()?;
     let _traces = logging::init(&settings, "maas-agent")?;
-    let Config { bind, proxy } = Config::read(&settings)?;
+    let Config { bind, tls, proxy } = Config::read(&settings)?;
     let api = match proxy {
         Some(config) => Some(start_api(config).await?),
         None => {
@@ -83,16 +84,18 @@ async fn run() -> Result<(), StartError> {
         }
     };
     let Shutdown { leaving, stop } = Shutdown::on_signal(&settings)?;
-    let routes = Arc::new(Routes::new(api, leaving)?);
+    let registry = metrics::new_registry();
+    tls.iter().try_for_each(|tls| tls.register(&registry))?;
+    let routes = Arc::new(Routes::new(api, registry, leaving)?);
 
     let listener = serve::listen(bind).await?;
     let address = listener.local_addr().map_or(bind, BindAddress::Only);
-    info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
+    info!(%address, tls = tls.is_some(), version = env!("CARGO_PKG_VERSION"), "listening");
     let service = tower::service_fn(move |request| {
         let routes = Arc::clone(&routes);
         async move { Ok::<_, Infallible>(routes.answer(request).await) }
     });
-    serve::run(listener, service, stop).await;
+    serve::run(listener, tls, service, stop).await;
     Ok(())
 }
 

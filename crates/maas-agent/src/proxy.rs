@@ -19,7 +19,7 @@ use maas_runtime::settings::SettingError;
 
 use crate::account::Account;
 use crate::config::{self, ProxyConfig, ServerAddress};
-use crate::connect::{self, Connector};
+use crate::connect::{self, CurrentConnector};
 use crate::guard::Microservice;
 use crate::hop_by_hop;
 use crate::refusal::Refusal;
@@ -42,7 +42,7 @@ const BUFFER_BYTES: usize = 64 * 1024;
 type Outgoing = Either<Limited<Incoming>, Full<Bytes>>;
 
 pub struct Proxy {
-    client: Client<Connector, Outgoing>,
+    client: Client<CurrentConnector, Outgoing>,
     server: ServerAddress,
     host: HeaderValue,
     account: Arc<Account>,
@@ -53,7 +53,10 @@ pub struct Proxy {
 impl Proxy {
     pub fn new(config: &ProxyConfig, account: Arc<Account>) -> Result<Self, SettingError> {
         let server = config.server.clone();
-        let connector = connect::connector(config::SERVER, &server.scheme)?;
+        let connector = match config.server_authorities.clone() {
+            Some(file) => CurrentConnector::trusting(file)?,
+            None => CurrentConnector::fixed(connect::connector(config::SERVER, &server.scheme)?),
+        };
         // The client tries again only when a pooled connection closed before any of the request was written.
         let client = Client::builder(TokioExecutor::new())
             .set_host(false)

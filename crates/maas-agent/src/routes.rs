@@ -71,8 +71,7 @@ pub struct Routes {
 }
 
 impl Routes {
-    pub fn new(api: Option<Api>, leaving: CancellationToken) -> Result<Self, prometheus::Error> {
-        let registry = metrics::new_registry();
+    pub fn new(api: Option<Api>, registry: Registry, leaving: CancellationToken) -> Result<Self, prometheus::Error> {
         Ok(Self { api, metrics: HttpMetrics::new(&registry, "maas-agent")?, registry, leaving })
     }
 

@@ -4,6 +4,7 @@
 
 pub mod logging;
 pub mod metrics;
+pub mod pem;
 pub mod request_id;
 pub mod serve;
 pub mod settings;

@@ -29,7 +29,7 @@ fn echo(listener: TcpListener, stop: &CancellationToken) -> JoinHandle<()> {
         let body = to_bytes(Body::new(request.into_body()), usize::MAX).await;
         Ok::<_, Infallible>(body.unwrap_or_default().into_response())
     });
-    tokio::spawn(serve::run(listener, service, stop.clone()))
+    tokio::spawn(serve::run(listener, None, service, stop.clone()))
 }
 
 async fn send(address: SocketAddr, text: &str) -> TcpStream {
@@ -104,7 +104,7 @@ fn deferring(listener: TcpListener, permits: &Arc<Semaphore>) {
             })
         }
     });
-    tokio::spawn(serve::run(listener, service, CancellationToken::new()));
+    tokio::spawn(serve::run(listener, None, service, CancellationToken::new()));
 }
 
 async fn until_waiting(permits: &Arc<Semaphore>, count: usize) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use maas_auth::TokenSettings;
 use maas_control::{Cipher, Mode, StoreSettings, TlsMode, Window};
 use maas_domain::Secret;
-use maas_runtime::serve::{self, BindAddress};
+use maas_runtime::serve::{self, BindAddress, Tls};
 use maas_runtime::settings::{SettingError, Settings};
 
 use crate::http::{OpenRoutes, Security};
@@ -16,6 +16,7 @@ const DAY: u64 = 24 * 3600;
 
 pub struct Config {
     pub bind: BindAddress,
+    pub tls: Option<Tls>,
     pub store: StoreSettings,
     pub cipher: Cipher,
     pub control: maas_control::Settings,
@@ -36,6 +37,7 @@ impl Config {
         let uses_tokens = settings.flag("KUBERNETES_M2M_ENABLED", false)?;
         Ok(Self {
             bind: serve::bind_address(settings)?,
+            tls: Tls::read(settings)?,
             store: database(settings, &secrets, mode != Mode::Active)?,
             cipher: cipher(settings, &secrets)?,
             control: maas_control::Settings {

@@ -17,7 +17,7 @@ use std::time::Duration;
 use clap::{Parser, Subcommand};
 use maas_auth::Verifier;
 use maas_control::{Control, Mode, Window};
-use maas_runtime::serve::{BindAddress, Shutdown};
+use maas_runtime::serve::{BindAddress, Shutdown, Tls};
 use maas_runtime::settings::{SettingError, Settings};
 use maas_runtime::{logging, metrics, serve};
 use tokio::runtime::{Builder, Handle};
@@ -44,6 +44,7 @@ Settings are environment variables, or keys of an application.yaml. The main one
   DB_CIPHER_KEY                  16, 24 or 32 characters that encrypt the stored secrets
   MAAS_ACCOUNT_MANAGER_PASSWORD  creates the account `manager`
   HTTP_SERVER_BIND               where to listen [default: :8080]
+  HTTP_SERVER_TLS_CERT_FILE      and _KEY_FILE: PEM files that turn TLS on
 
 docs/settings.md lists them all.";
 
@@ -125,7 +126,8 @@ fn serve_until_stopped() -> Result<(), StartError> {
 async fn run(serving: &Handle) -> Result<(), StartError> {
     let settings = Settings::load()?;
     let _traces = logging::init(&settings, "maas-server")?;
-    let Config { bind, store, cipher, control, security, tokens, provided, crash_window } = Config::read(&settings)?;
+    let Config { bind, tls, store, cipher, control, security, tokens, provided, crash_window } =
+        Config::read(&settings)?;
     crash_window.into_iter().for_each(Window::make_fatal);
     let verifier = match tokens {
         Some(tokens) => Some(Verifier::start(tokens).await?),
@@ -133,6 +135,7 @@ async fn run(serving: &Handle) -> Result<(), StartError> {
     };
     let Shutdown { leaving, stop } = Shutdown::on_signal(&settings)?;
     let (tasks, registry) = (TaskTracker::new(), metrics::new_registry());
+    tls.iter().try_for_each(|tls| tls.register(&registry))?;
     let is_active = control.mode == Mode::Active;
     let starting = async {
         let control = Control::start(control, &store, cipher, &registry, stop.clone(), tasks.clone(), serving).await;
@@ -147,7 +150,7 @@ async fn run(serving: &Handle) -> Result<(), StartError> {
 
     let workers = Workers::current(tasks.clone());
     let app = App::new(control.clone(), security, verifier, registry, workers, leaving, routes::all())?;
-    serving.spawn(listen_until_stopped(bind, app, stop)).await.map_err(std::io::Error::other)??;
+    serving.spawn(listen_until_stopped(bind, tls, app, stop)).await.map_err(std::io::Error::other)??;
 
     tasks.close();
     let last_work = async { tokio::join!(tasks.wait(), control.flush_audit()) };
@@ -158,10 +161,15 @@ async fn run(serving: &Handle) -> Result<(), StartError> {
     Ok(())
 }
 
-async fn listen_until_stopped(bind: BindAddress, app: App, stop: CancellationToken) -> Result<(), StartError> {
+async fn listen_until_stopped(
+    bind: BindAddress,
+    tls: Option<Tls>,
+    app: App,
+    stop: CancellationToken,
+) -> Result<(), StartError> {
     let listener = serve::listen(bind).await?;
     let address = listener.local_addr().map_or(bind, BindAddress::Only);
-    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
-    serve::run(listener, app.into_service(), stop).await;
+    tracing::info!(%address, tls = tls.is_some(), version = env!("CARGO_PKG_VERSION"), "listening");
+    serve::run(listener, tls, app.into_service(), stop).await;
     Ok(())
 }

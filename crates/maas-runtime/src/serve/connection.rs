@@ -16,13 +16,13 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tower::{Service, ServiceExt};
 use tracing::debug;
+
+use super::transport::{Rewound, Transport};
 
 /// hyper counts this from the end of the previous reply, so it is also how long a connection may be idle.
 /// It outlasts the usual client pools, so that they close first and never send into a closing connection.
@@ -61,12 +61,10 @@ struct Parked {
     prompt: &'static [u8],
 }
 
-pub(super) async fn serve<S>(mut stream: TcpStream, service: S, stop: CancellationToken)
+pub(super) async fn serve<S>(mut stream: impl Transport, service: S, stop: CancellationToken)
 where
     S: Service<Request<Incoming>, Response = Response, Error = Infallible> + Clone,
 {
-    // This fails only for a peer that has already left, which the first read reports.
-    stream.set_nodelay(true).ok();
     let (mut unread, mut owed) = (Vec::new(), None);
     while let Some(Parked { later, prompt }) =
         Box::pin(until_parked(&mut stream, &mut unread, owed.take(), service.clone(), &stop)).await
@@ -74,22 +72,15 @@ where
         tokio::select! {
             biased;
             reply = later => owed = Some(Box::new(reply)),
-            () = hung_up(&stream) => return,
+            () = stream.hung_up() => return,
         }
         unread = [prompt, &unread].concat();
     }
 }
 
-async fn hung_up(stream: &TcpStream) {
-    if let Ok(1..) = stream.peek(&mut [0]).await {
-        // It has sent its next request ahead.
-        pending().await
-    }
-}
-
 /// `unread` comes before what the stream holds, and `owed` is the reply to the first request. `None` at the end.
 async fn until_parked<S>(
-    stream: &mut TcpStream,
+    stream: &mut impl Transport,
     unread: &mut Vec<u8>,
     owed: Option<Box<Response>>,
     service: S,
@@ -117,12 +108,11 @@ where
             Ok::<_, Infallible>(reply)
         }
     });
-    let (mut rest, (reader, writer)) = (unread.as_slice(), stream.split());
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(BUFFER_BYTES)
-        .serve_connection(TokioIo::new(tokio::io::join((&mut rest).chain(reader), writer)), answer);
+        .serve_connection(TokioIo::new(Rewound { unread, stream }), answer);
     let running = async {
         let lingered = async {
             stop.cancelled().await;
@@ -145,8 +135,8 @@ where
         }
         () = bell.notified() => {}
     }
-    let buffered = connection.into_parts().read_buf;
-    *unread = [&buffered, rest].concat();
+    let http1::Parts { read_buf, io, .. } = connection.into_parts();
+    *unread = [&read_buf, io.into_inner().unread].concat();
     parked.swap(None)
 }
 

@@ -1,8 +1,10 @@
-//! Serves HTTP/1 until told to stop, then finishes what it accepted.
+//! Serves HTTP/1, plain or over TLS, until told to stop, then finishes what it accepted.
 
 mod bind;
 mod connection;
 mod shutdown;
+mod tls;
+mod transport;
 
 use std::convert::Infallible;
 use std::io;
@@ -23,6 +25,7 @@ use tracing::{debug, warn};
 pub use bind::{BindAddress, bind_address, listen};
 pub use connection::{defer, take_deferred};
 pub use shutdown::Shutdown;
+pub use tls::Tls;
 
 /// After a stop, how long requests may take. Kubernetes kills a pod after 30 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(19);
@@ -31,15 +34,28 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 const ACCEPTS_PER_TURN: u64 = 16;
 
 /// Serves until `stop`, then finishes the requests in flight. It returns within 20 s of the stop.
-pub async fn run<S>(listener: TcpListener, service: S, stop: CancellationToken)
+pub async fn run<S>(listener: TcpListener, tls: Option<Tls>, service: S, stop: CancellationToken)
 where
     S: Service<Request<Incoming>, Response = Response, Error = Infallible> + Clone + Send + 'static,
     S::Future: Send,
 {
     raise_open_file_limit();
     let mut connections = JoinSet::new();
-    // A token of its own keeps each connection off the lock of the shared one.
-    let serve = move |stream, stop: &CancellationToken| connection::serve(stream, service.clone(), stop.child_token());
+    let serve = move |connections: &mut JoinSet<()>, stream: TcpStream, stop: &CancellationToken| {
+        // This fails only for a peer that has already left, which the first read reports.
+        stream.set_nodelay(true).ok();
+        // A token of its own keeps each connection off the lock of the shared one.
+        let (service, stop) = (service.clone(), stop.child_token());
+        // Two kinds of task, so that a plain connection has no room set aside for TLS.
+        match tls.clone() {
+            None => connections.spawn(connection::serve(stream, service, stop)),
+            Some(tls) => connections.spawn(async move {
+                if let Some(stream) = Box::pin(tls.accept(stream)).await.map(Box::new) {
+                    connection::serve(stream, service, stop).await;
+                }
+            }),
+        };
+    };
     let mut stopped = pin!(stop.cancelled());
     let mut accepted = 0_u64;
     loop {
@@ -48,7 +64,7 @@ where
             () = &mut stopped => break,
             Some(_) = connections.join_next() => {}
             stream = accept(&listener) => {
-                connections.spawn(serve(stream, &stop));
+                serve(&mut connections, stream, &stop);
                 accepted += 1;
                 if accepted.is_multiple_of(ACCEPTS_PER_TURN) {
                     yield_now().await;
@@ -57,7 +73,7 @@ where
         }
     }
     for stream in close(listener) {
-        connections.spawn(serve(stream, &stop));
+        serve(&mut connections, stream, &stop);
     }
     if timeout(DRAIN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await.is_err() {
         warn!(connections = connections.len(), "cutting off requests that did not finish in time");
