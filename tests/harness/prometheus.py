@@ -1,68 +1,33 @@
 """A real Prometheus and its promtool: those on the PATH, or else a copy in the build folder. No system service."""
 
-import fcntl
 import os
-import shutil
 import subprocess
-import sys
-import tempfile
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
 import requests
 import yaml
 
 from . import eventually
+from .installing import from_conda_forge, installed, run
 from .server import free_port
-
-# Beside the suite's Python packages.
-OWN_COPY = Path(sys.prefix).parent / "prometheus"
-
-
-def _run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise ChildProcessError(f"{command[0]}: {done.stderr[-1000:]}")
 
 
 def _from_debian(folder):
     """Unpacks the package, since installing it would start a service."""
     if os.geteuid() == 0:
-        _run("apt-get", "update", cwd=folder)
-    _run("apt-get", "download", "prometheus", cwd=folder)
+        run("apt-get", "update", cwd=folder)
+    run("apt-get", "download", "prometheus", cwd=folder)
     # From Debian 13 on, promtool has a package of its own.
     subprocess.run(["apt-get", "download", "promtool"], cwd=folder, capture_output=True)
     for package in folder.glob("*.deb"):
-        _run("dpkg-deb", "--extract", package, ".", cwd=folder)
-
-
-def _from_conda_forge(folder):
-    options = "--yes", "--quiet", "--override-channels", "--channel=conda-forge"
-    _run("micromamba", "create", *options, f"--prefix={folder}/usr", "prometheus", cwd=folder)
+        run("dpkg-deb", "--extract", package, ".", cwd=folder)
 
 
 @cache
 def program(name):
     """The path of `prometheus` or `promtool`."""
-    if found := shutil.which(name):
-        return found
-    OWN_COPY.mkdir(exist_ok=True)
-    with open(OWN_COPY / "lock", "w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        failures = []
-        for install in _from_debian, _from_conda_forge:
-            if (OWN_COPY / name).exists():
-                break
-            with tempfile.TemporaryDirectory(dir=OWN_COPY) as folder:
-                try:
-                    install(Path(folder))
-                    for each in "prometheus", "promtool":
-                        Path(folder, "usr/bin", each).replace(OWN_COPY / each)
-                except OSError as error:
-                    failures.append(str(error))
-    assert (OWN_COPY / name).exists(), f"put prometheus and promtool on the PATH; installing them failed: {failures}"
-    return OWN_COPY / name
+    return installed(name, ["prometheus", "promtool"], [_from_debian, from_conda_forge("prometheus")])
 
 
 def lint(text):

@@ -116,3 +116,22 @@ tests:
             exp_annotations:
               summary: MaaS at b cannot reach PostgreSQL
               description: Look-ups go on, and changes fail. A server that is restarted now cannot start.
+
+  - name: a certificate fires in its last week, until the replica serves a new one
+    interval: 1m
+    input_series:
+      # A week and ten minutes, then 90 days.
+      - series: maas_tls_certificate_expiry_timestamp_seconds{job="maas", instance="a"}
+        values: 605400x29 7776000x10
+      - series: maas_tls_certificate_expiry_timestamp_seconds{job="maas", instance="b"}
+        values: 7776000x40
+    alert_rule_test:
+      - {alertname: MaasCertificateExpiring, eval_time: 25m}
+      - alertname: MaasCertificateExpiring
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: maas, instance: a}
+            exp_annotations:
+              summary: The TLS certificate of MaaS at a expires in less than a week
+              description: Renew it. If it has been renewed, the log says why the new files were refused.
+      - {alertname: MaasCertificateExpiring, eval_time: 30m}

@@ -1,0 +1,111 @@
+{{/* The objects that are the same for the server and the agent. The agent's chart links to this folder. */}}
+
+{{- define "maas.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "maas.labels" -}}
+{{ include "maas.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/part-of: maas
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Takes the root, a suffix of the name, and further labels. */}}
+{{- define "maas.metadata" -}}
+{{- $root := index . 0 -}}
+metadata:
+  name: {{ print $root.Values.name (index . 1) | quote }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- merge (include "maas.labels" $root | fromYaml) (index . 2 | default dict) | toYaml | nindent 4 }}
+{{- end }}
+
+{{/* Also the name of the port, from which a service mesh learns its protocol. */}}
+{{- define "maas.scheme" -}}
+{{ if .Values.tls.secret }}https{{ else }}http{{ end }}
+{{- end }}
+
+{{- define "maas.host" -}}
+{{ .Values.name }}.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{- define "maas.url" -}}
+{{ include "maas.scheme" . }}://{{ include "maas.host" . }}:{{ .Values.service.port }}
+{{- end }}
+
+{{- define "maas.serviceAccount" -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "maas.metadata" (list . "" dict) }}
+automountServiceAccountToken: false
+{{- end }}
+
+{{- define "maas.service" -}}
+apiVersion: v1
+kind: Service
+{{ include "maas.metadata" (list . "" dict) }}
+  {{- with .Values.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  selector:
+    {{- include "maas.selector" . | nindent 4 }}
+  ports:
+    - name: {{ include "maas.scheme" . }}
+      port: {{ .Values.service.port }}
+      targetPort: {{ include "maas.scheme" . }}
+{{- end }}
+
+{{- define "maas.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "maas.metadata" (list . "" dict) }}
+spec:
+  maxUnavailable: {{ .Values.disruptionBudget.maxUnavailable }}
+  selector:
+    matchLabels:
+      {{- include "maas.selector" . | nindent 6 }}
+{{- end }}
+
+{{- define "maas.serviceMonitor" -}}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+{{ include "maas.metadata" (list . "" .Values.serviceMonitor.labels) }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "maas.selector" . | nindent 6 }}
+  endpoints:
+    - port: {{ include "maas.scheme" . }}
+      scheme: {{ include "maas.scheme" . }}
+      path: /prometheus
+      interval: {{ .Values.serviceMonitor.interval }}
+      relabelings:
+        {{- /* The rules tell installations apart by job, which would otherwise be the Service's name alone. */}}
+        - action: replace
+          targetLabel: job
+          replacement: {{ .Release.Namespace }}/{{ .Values.name }}
+      {{- if .Values.tls.secret }}
+      tlsConfig:
+        serverName: {{ include "maas.host" . }}
+        {{- with .Values.tls.caKey }}
+        ca:
+          secret: {name: {{ quote $.Values.tls.secret }}, key: {{ quote . }}}
+        {{- end }}
+      {{- end }}
+{{- end }}
+
+{{- define "maas.discoveryBinding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ printf "%s:%s:issuer-discovery" .Release.Namespace .Values.name | quote }}
+  labels:
+    {{- include "maas.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:service-account-issuer-discovery"}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote .Values.name }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,102 @@
+# docs/kubernetes.md explains these. The chart makes no Secret: it names those that you made in its namespace.
+
+image:
+  # Required. deploy/Dockerfile builds the image.
+  repository: ""
+  # By default the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+database:
+  # Required: host or host:port.
+  address: ""
+  # It must exist.
+  name: maas
+  # Required: a Secret with these two keys.
+  secret: ""
+  usernameKey: username
+  passwordKey: password
+  tls: false
+  # A private authority that signed PostgreSQL's certificate, from a Secret or a ConfigMap.
+  ca:
+    secret: ""
+    configMap: ""
+    key: ca.crt
+
+credentials:
+  # Required: a Secret with cipher-key and manager-password.
+  # It may also hold manager-username, deployer-username and deployer-password.
+  secret: ""
+
+instances:
+  # A Secret with brokers to register at start-up, under maas-kafka-instance-body and maas-rabbit-instance-body.
+  secret: ""
+
+tls:
+  # A Secret with tls.crt and tls.key, which turns TLS on. A renewal needs no restart.
+  secret: ""
+  # Its key for the authority that the ServiceMonitor trusts. Empty for a public authority.
+  caKey: ca.crt
+
+tokens:
+  # Whether the server itself takes Bearer tokens. Agents check theirs in any case.
+  enabled: false
+  # By default the cluster itself.
+  issuer: ""
+  # Where the issuer's keys are. By default at the API server, or for another issuer where its discovery says.
+  jwks: ""
+  # Only for a cluster that has withdrawn the right of every service account to read those keys.
+  bindDiscoveryRole: false
+
+# Any other variable of docs/settings.md, such as LOG_FORMAT: json.
+settings: {}
+
+# It needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# A PrometheusRule, which needs it too.
+alerts:
+  enabled: false
+  labels: {}
+
+# A ConfigMap, with the label that Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+# Of the Deployment, the Service and the other objects.
+name: maas-server
+replicas: 2
+disruptionBudget:
+  maxUnavailable: 1
+# How long a pod goes on serving after SIGTERM, while the cluster takes it out of the Service.
+shutdownDelaySeconds: 5
+service:
+  port: 8080
+  annotations: {}
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 1Gi}
+# Where the cluster assigns the ids, as OpenShift does, set those three to null.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+
+# These go into the pod as they are.
+podLabels: {}
+podAnnotations: {}
+imagePullSecrets: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,96 @@
+"""Stands for a cluster: runs the container of a rendered Deployment as a process, with its variables and volumes.
+
+Paths move below a folder of the test's, and ports and Service names to loopback.
+"""
+
+import os
+import re
+import ssl
+
+from harness import unique
+from harness.agent import Issuer, Reply
+from harness.certificates import Certificate, mount
+from harness.server import Caller, Process
+
+PROGRAMS = {"maas-server": "MAAS_SERVER", "maas-agent": "MAAS_AGENT"}
+
+
+class ApiServer(Issuer):
+    """Has an authority of its own, and gives its keys only for one of the `pod_tokens`."""
+
+    def __init__(self, folder):
+        self.authority, self.pod_tokens = Certificate(), set()
+        mount(folder, self.authority.issue().files())
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.load_cert_chain(folder / "tls.crt", folder / "tls.key")
+        super().__init__()
+        self.url = self.url.replace("http:", "https:")
+
+    def get_request(self):
+        connection, address = self.socket.accept()
+        return self.context.wrap_socket(connection, server_side=True), address
+
+    def answer(self, request):
+        if request.headers.get("Authorization", "").removeprefix("Bearer ") not in self.pod_tokens:
+            return Reply(403)
+        return Reply(body=self.jwks()) if request.path == "/openid/v1/jwks" else Reply(404)
+
+    def project(self, namespace, account, audience=None):
+        token = self.token(namespace, account, aud=[audience or self.url])
+        if not audience:
+            self.pod_tokens.add(token)
+        return token
+
+
+class Cluster:
+    def __init__(self, api, folder, stack):
+        self.api, self.folder, self.stack = api, folder, stack
+        # The data of each, by name.
+        self.secrets, self.config_maps = {}, {"kube-root-ca.crt": {"ca.crt": api.authority.pem}}
+        self.addresses = {"https://kubernetes.default.svc": api.url}
+
+    def start(self, release):
+        """One pod of the release, once it has passed its probes. The release's Service then leads to it."""
+        self.config_maps |= {name: each["data"] for name, each in release.all("ConfigMap").items()}
+        container, root = release.container, self.folder / unique("pod")
+        volumes = {volume["name"]: volume["projected"]["sources"] for volume in release.pod["spec"]["volumes"]}
+        for each in container["volumeMounts"]:
+            files = [self._files(source, release) for source in volumes[each["name"]]]
+            mount(root / each["mountPath"][1:], {path: text for some in files for path, text in some.items()})
+        settings = {each["name"]: self._on_this_machine(each["value"], root) for each in container["env"]}
+        [port] = container["ports"]
+        assert settings["HTTP_SERVER_BIND"] == f":{port['containerPort']}"
+
+        pod = Process(os.environ[PROGRAMS[container["name"]]], settings)
+        self.stack.callback(pod.log.unlink, missing_ok=True)
+        self.stack.callback(pod.kill)
+        pod.start()
+        for probe in "startupProbe", "livenessProbe", "readinessProbe":
+            assert self.probe(release, pod, probe) == 200, probe
+
+        service = release.one("Service")
+        [exposed], name = service["spec"]["ports"], service["metadata"]["name"]
+        assert exposed["targetPort"] == port["name"]
+        self.addresses[f"{exposed['name']}://{name}.{release.namespace}.svc:{exposed['port']}"] = pod.url
+        return pod
+
+    @staticmethod
+    def probe(release, pod, name):
+        call = release.container[name]["httpGet"]
+        assert [call["port"]] == [port["name"] for port in release.container["ports"]]
+        return Caller(f"{call['scheme'].lower()}://127.0.0.1:{pod.port}").get(call["path"]).status_code
+
+    def _files(self, source, release):
+        [(kind, source)] = source.items()
+        if kind == "serviceAccountToken":
+            account = release.pod["spec"]["serviceAccountName"]
+            return {source["path"]: self.api.project(release.namespace, account, source.get("audience"))}
+        data = {"secret": self.secrets, "configMap": self.config_maps}[kind][source["name"]]
+        items = source.get("items") or [{"key": key, "path": key} for key in data]
+        return {item["path"]: data[item["key"]] for item in items if item["key"] in data or not source.get("optional")}
+
+    def _on_this_machine(self, value, root):
+        if value.startswith("/var/run/"):
+            return f"{root}{value}"
+        # An address that is neither on loopback nor in this cluster fails the test.
+        return re.sub(r"https?://(?!127\.0\.0\.1:)[^/]+", lambda url: self.addresses[url[0]], value)

@@ -1,0 +1,153 @@
+"""What Helm makes of the charts."""
+
+import json
+import re
+import tomllib
+
+import pytest
+import yaml
+from harness.docs import ROOT, page
+from harness.helm import CHARTS, Release, helm, program
+
+IMAGE = {"image": {"repository": "registry.example/maas"}}
+DATABASE = {"address": "postgres", "secret": "maas-database"}
+REQUIRED = {
+    "maas-server": IMAGE | {"database": DATABASE, "credentials": {"secret": "maas-credentials"}},
+    "maas-agent": IMAGE | {"server": {"url": "http://maas-server.maas.svc:8080"}},
+}
+OPTIONAL = {
+    "tls": {"secret": "own-tls"},
+    "tokens": {"enabled": True, "bindDiscoveryRole": True},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+}
+each_chart = pytest.mark.parametrize("chart", REQUIRED)
+
+
+@pytest.fixture(autouse=True)
+def installed_helm():
+    program()
+
+
+def render(chart, **values):
+    return Release(chart, "shop", REQUIRED[chart] | values)
+
+
+def variables(release):
+    return {each["name"]: each.get("value") for each in release.container["env"]}
+
+
+@each_chart
+def test_lint_passes(chart):
+    for values in {}, OPTIONAL:
+        assert "0 chart(s) failed" in helm("lint", "--strict", CHARTS / chart, values=REQUIRED[chart] | values)
+
+
+@each_chart
+def test_defaults_are_two_restricted_replicas_with_no_secret_in_sight(chart):
+    release = render(chart)
+
+    pod, container = release.pod["spec"], release.container
+    kinds = {each["kind"] for each in release.objects} - {"ConfigMap"}
+    assert kinds == {"Deployment", "Service", "ServiceAccount", "PodDisruptionBudget"}
+    assert release.one("Deployment")["spec"]["replicas"] == 2
+    assert release.one("PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+    assert container["image"] == f"registry.example/maas:{version}"
+    user = pod["securityContext"]
+    assert f"USER {user['runAsUser']}:{user['fsGroup']}" in (ROOT / "deploy/Dockerfile").read_text()
+    assert user["runAsNonRoot"] and user["seccompProfile"] == {"type": "RuntimeDefault"}
+    locked = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+    assert container["securityContext"] == locked
+    assert (pod["enableServiceLinks"], pod["automountServiceAccountToken"]) == (False, False)
+    assert all(each["readOnly"] for each in container["volumeMounts"])
+    assert {each["projected"]["defaultMode"] for each in pod["volumes"]} == {0o440}
+    assert "envFrom" not in container and None not in variables(release).values()
+
+
+@each_chart
+def test_objects_find_each_other(chart):
+    release = render(chart, **OPTIONAL, name="other", podLabels={"team": "a", "app.kubernetes.io/name": "mine"})
+
+    service, monitor, pod = release.one("Service"), release.one("ServiceMonitor"), release.pod
+    selectors = [release.one(kind)["spec"]["selector"]["matchLabels"] for kind in ("Deployment", "PodDisruptionBudget")]
+    for selector in *selectors, service["spec"]["selector"]:
+        assert selector and selector.items() <= pod["metadata"]["labels"].items()
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert [each["port"] for each in monitor["spec"]["endpoints"]] == [
+        each["name"] for each in service["spec"]["ports"]
+    ]
+    assert [pod["spec"]["serviceAccountName"]] == list(release.all("ServiceAccount")) == ["other"]
+    subject = {"kind": "ServiceAccount", "name": "other", "namespace": "shop"}
+    assert release.one("ClusterRoleBinding")["subjects"] == [subject]
+
+
+@each_chart
+def test_settings_and_pod_fields_arrive_as_written(chart):
+    text = 'a: "b" #{{ .c }}\n- é <&>'
+    settings = {"A": text, "B": 1000000, "C": False, "D": ["x", "y"], "E": "007", "F": "$(HOME)$$", "G": 0.25}
+    fields = {"nodeSelector": {"disk": "on"}, "tolerations": [{"operator": "Exists"}], "priorityClassName": "high"}
+    secret = {"name": "OTEL_EXPORTER_OTLP_HEADERS", "valueFrom": {"secretKeyRef": {"name": "otel", "key": "headers"}}}
+    volume, mount = {"name": "more", "emptyDir": {}}, {"name": "more", "mountPath": "/more"}
+    extras = {"extraEnv": [secret], "extraVolumes": [volume], "extraVolumeMounts": [mount]}
+
+    release = render(chart, settings=settings, **fields, **extras, podSecurityContext={"runAsUser": None})
+
+    # Kubernetes makes one $ of two.
+    expected = {"A": text, "B": "1000000", "C": "false", "D": "x,y", "E": "007", "F": "$$(HOME)$$$$", "G": "0.25"}
+    assert expected.items() <= variables(release).items()
+    pod, container = release.pod["spec"], release.container
+    assert fields.items() <= pod.items() and pod["securityContext"].get("runAsUser") is None
+    assert (container["env"][-1], pod["volumes"][-1], container["volumeMounts"][-1]) == (secret, volume, mount)
+
+
+@pytest.mark.parametrize(
+    "chart, values, cause",
+    [
+        ("maas-server", {"image": {}}, "set image.repository to"),
+        ("maas-server", {"database": {"secret": "db"}}, "set database.address to"),
+        ("maas-server", {"database": {"address": "postgres"}}, "set database.secret to"),
+        ("maas-server", {"credentials": {}}, "set credentials.secret to"),
+        ("maas-server", {"database": DATABASE | {"address": "postgres://postgres/maas"}}, "database.address"),
+        ("maas-server", {"database": DATABASE | {"ca": {"secret": "ca"}}}, "set database.tls to true"),
+        ("maas-server", {"settings": {"DB_CIPHER_KEY": "key"}}, "use the value credentials.secret"),
+        ("maas-server", {"settings": {"MAAS_SECRETS_DIR": "/elsewhere"}}, "leave it out"),
+        ("maas-server", {"replicaCount": 3}, "replicaCount"),
+        ("maas-agent", {"server": {}}, "set server.url to"),
+        ("maas-agent", {"server": {"url": "maas-server:8080"}}, "server.url"),
+        ("maas-agent", {"server": {"url": "http://maas", "ca": {"secret": "ca"}}}, "start it with https://"),
+        ("maas-agent", {"server": {"url": "https://maas", "ca": {"secret": "a", "configMap": "b"}}}, "not both"),
+        ("maas-agent", {"credentials": {"secret": ""}}, "set credentials.secret to"),
+        ("maas-agent", {"settings": {"HTTP_SERVER_BIND": ":80"}}, "use the value service.port"),
+        ("maas-agent", {"tokens": {"enabled": "no"}}, "tokens.enabled"),
+    ],
+)
+def test_missing_or_wrong_value_is_named(chart, values, cause):
+    with pytest.raises(ChildProcessError, match=cause):
+        render(chart, **values)
+
+
+def test_another_database_replaces_the_pods():
+    assert render("maas-server").pod != render("maas-server", database=DATABASE | {"name": "other"}).pod
+
+
+def test_server_chart_ships_the_rules_and_the_dashboard():
+    release = render("maas-server", alerts={"enabled": True}, dashboard={"enabled": True})
+
+    assert release.one("PrometheusRule")["spec"] == yaml.safe_load((ROOT / "deploy/alerts.yaml").read_text())
+    dashboard = release.all("ConfigMap")["maas-server-dashboard"]
+    assert json.loads(dashboard["data"]["maas.json"]) == json.loads((ROOT / "deploy/dashboard.json").read_text())
+    assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
+
+
+def test_packed_agent_chart_needs_nothing_beside_it(tmp_path):
+    helm("package", CHARTS / "maas-agent", "--destination", tmp_path)
+
+    [archive] = tmp_path.iterdir()
+    assert Release(archive, "shop", REQUIRED["maas-agent"]).objects == render("maas-agent").objects
+
+
+@each_chart
+def test_every_value_is_in_the_docs(chart):
+    named = set(re.findall(r"`(\w+)[\w.]*`", page("kubernetes")))
+    assert yaml.safe_load((CHARTS / chart / "values.yaml").read_text()).keys() <= named

@@ -1,0 +1,103 @@
+"""The real programs, given what the charts render from the values in docs/kubernetes.md."""
+
+import json
+import signal
+from contextlib import ExitStack
+
+import jwt
+import pytest
+import yaml
+from deploy.cluster import ApiServer, Cluster
+from harness import eventually
+from harness.docs import blocks, page
+from harness.helm import Release
+from harness.platform_api import classifier
+from harness.server import Caller
+
+pytest_plugins = ["harness.agent", "harness.certificates"]
+
+# Each starts with a comment that names its file.
+PRINTED = {text.split()[1]: yaml.safe_load(text) for text in blocks(page("kubernetes"), "yaml")}
+MANAGER = "manager", "manager-secret"
+
+
+@pytest.fixture
+def cluster(ns, tmp_path):
+    with ApiServer(tmp_path / "api") as api, ExitStack() as stack:
+        yield Cluster(api, tmp_path, stack)
+
+
+@pytest.fixture
+def start_server(cluster, postgres, kafka):
+    """start_server(**values): a release and its pod, with the page's Secrets, on the tests' PostgreSQL and Kafka."""
+    cluster.secrets |= {
+        "maas-database": {"username": "postgres", "password": "postgres"},
+        "maas-credentials": {"cipher-key": "0123456789abcdef" * 2, "manager-password": MANAGER[1]},
+        "maas-instances": {"maas-kafka-instance-body": json.dumps(kafka.registration("k1"))},
+    }
+    name = cluster.stack.enter_context(postgres.scratch_database())
+    database = PRINTED["server.yaml"]["database"] | {"address": f"127.0.0.1:{postgres.port}", "name": name}
+
+    def start(**values):
+        own = {"database": database, "instances": {"secret": "maas-instances"}}
+        release = Release("maas-server", "maas", PRINTED["server.yaml"] | own | values)
+        return release, cluster.start(release)
+
+    return start
+
+
+def onboard(cluster, server, namespace):
+    account = {"username": f"{namespace}-agent", "password": "agent-secret"}
+    body = account | {"namespace": namespace, "roles": ["agent"]}
+    Caller(server.url, MANAGER).post("auth/account/client", body, expect=201)
+    cluster.secrets["maas-agent-credentials"] = account
+
+
+@pytest.mark.parametrize("with_tls", [False, True], ids=["plain", "TLS"])
+def test_pods_serve_a_topic_and_leave_gracefully(cluster, start_server, authority, kafka, ns, with_tls):
+    cluster.secrets |= {"maas-server-tls": authority.issue().files(), "maas-agent-tls": authority.issue().files()}
+    cluster.config_maps["maas-ca"] = {"ca.crt": authority.pem}
+    server_tls, agent_tls = (PRINTED[f"{name}-tls.yaml"] if with_tls else {} for name in ("server", "agent"))
+    # Longer than any pause of the test.
+    delay = {"shutdownDelaySeconds": 120}
+
+    server_release, server = start_server(**server_tls, **delay)
+    onboard(cluster, server, ns)
+    agent_release = Release("maas-agent", ns, PRINTED["agent.yaml"] | agent_tls | delay)
+    agent = cluster.start(agent_release)
+
+    assert [pod.url.startswith("https:") for pod in (server, agent)] == [with_tls] * 2
+    service, request = cluster.api.caller(agent, ns), {"classifier": classifier(ns)}
+    assert kafka.has(service.post("kafka/topic", request, expect=201).json()["name"])
+    agent.anonymous.post("kafka/topic", request, expect=401)
+    cluster.api.caller(agent, "elsewhere").post("kafka/topic", request, expect=403)
+
+    for release, pod in (server_release, server), (agent_release, agent):
+        assert release.pod["spec"]["terminationGracePeriodSeconds"] > 120 + 25
+        pod.child.send_signal(signal.SIGTERM)
+        eventually(lambda release=release, pod=pod: cluster.probe(release, pod, "readinessProbe") == 503)
+        assert cluster.probe(release, pod, "livenessProbe") == 200
+    service.post("kafka/topic", request, expect=200)
+
+
+def test_optional_values_reach_the_programs(cluster, start_server, issuer, tenant_manager, ns):
+    cluster.secrets["maas-credentials"] |= {"deployer-username": "pipeline", "deployer-password": "deployer-secret"}
+    _, server = start_server(tokens={"enabled": True}, settings={"LOG_FORMAT": "json"})
+
+    Caller(server.url, ("pipeline", "deployer-secret")).get("auth/accounts", expect=200)
+    cluster.api.caller(server, ns).get("kafka/topic-templates", expect=200)
+    assert "listening" in [json.loads(line)["message"] for line in server.log.read_text().splitlines()]
+
+    onboard(cluster, server, ns)
+    tenant_manager.reply.body = []
+    values = {
+        "tokens": {"issuer": issuer.url},
+        "sync": {"tenants": True},
+        "settings": {"APIGATEWAY_TENANT_MANAGER_URL": tenant_manager.url, "M2M_ALLOWED_NAMESPACES": ["a", "gateway"]},
+    }
+    agent = cluster.start(Release("maas-agent", ns, PRINTED["agent.yaml"] | values))
+
+    issuer.caller(agent, "gateway").get("kafka/topic-templates", expect=200)
+    cluster.api.caller(agent, ns).get("kafka/topic-templates", expect=401)
+    shown = eventually(lambda: tenant_manager.requests)[0].headers["Authorization"].removeprefix("Bearer ")
+    assert jwt.decode(shown, options={"verify_signature": False})["aud"] == ["netcracker"]

@@ -1,0 +1,46 @@
+"""The real Helm on the charts in deploy/. It only reads them: no command here reaches for a cluster."""
+
+import json
+import os
+import subprocess
+from functools import cache
+
+import yaml
+
+from .docs import ROOT
+from .installing import from_conda_forge, installed
+
+CHARTS = ROOT / "deploy/charts"
+
+
+@cache
+def program():
+    return installed("helm", ["helm"], [from_conda_forge("kubernetes-helm")])
+
+
+def helm(*arguments, values=None):
+    """What it prints. A failure raises ChildProcessError."""
+    command = [program(), *arguments, *([] if values is None else ["--values", "-"])]
+    environment = os.environ | {"KUBECONFIG": os.devnull}
+    done = subprocess.run(command, input=json.dumps(values), env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise ChildProcessError(done.stdout + done.stderr)
+    return done.stdout
+
+
+class Release:
+    """The objects that `helm template` makes of a chart, given by its name or path."""
+
+    def __init__(self, chart, namespace, values):
+        self.namespace = namespace
+        text = helm("template", "release", CHARTS / chart, "--namespace", namespace, values=values)
+        self.objects = [each for each in yaml.safe_load_all(text) if each]
+        self.pod = self.one("Deployment")["spec"]["template"]
+        [self.container] = self.pod["spec"]["containers"]
+
+    def all(self, kind):
+        return {each["metadata"]["name"]: each for each in self.objects if each["kind"] == kind}
+
+    def one(self, kind):
+        [found] = self.all(kind).values()
+        return found
