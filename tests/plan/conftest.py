@@ -1,0 +1,1 @@
+from operations.conftest import new_server, proxy  # noqa: F401

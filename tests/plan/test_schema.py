@@ -1,0 +1,59 @@
+"""The JSON Schema for editors takes what the parser takes."""
+
+import json
+import re
+
+import jsonschema_rs
+import pytest
+import yaml
+from harness.docs import ROOT
+from harness.platform_api import document, resource, topic_document
+from plan.calls import messages, plan
+
+SCHEMA = json.loads((ROOT / "api" / "maas-configuration.schema.json").read_text())
+VALIDATOR = jsonschema_rs.validator_for(SCHEMA)
+UNKNOWN = {"zzz": 1}
+
+
+def test_every_sample_is_valid():
+    paths = list((ROOT / "config").rglob("*.yaml"))
+    for path in paths:
+        documents = list(yaml.safe_load_all(re.sub(r"\$\{\w+}", "shop", path.read_text())))
+        assert [str(error) for error in VALIDATOR.iter_errors(documents)] == [], path
+    assert len(paths) > 10
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        topic_document("shop", numPartition=1),
+        topic_document("shop", kind="topik"),
+        topic_document("shop", configs={"a": ["b"]}),
+        document("vhost", classifier={"name": "a"}),
+        resource("VHost", "shop", numPartitions=1),
+    ],
+)
+def test_mistakes_are_invalid(faulty):
+    assert not VALIDATOR.is_valid(faulty)
+
+
+def test_keys_are_the_parsers(agent, ns):
+    vhost = "vhost", "nc.maas.rabbit/v1"
+    probes = {
+        "topic": document("topic", **UNKNOWN),
+        "classifier": document("topic", classifier=UNKNOWN),
+        "pragma": {**document("topic"), "pragma": UNKNOWN},
+        "topicTemplate": document("topic-template", **UNKNOWN),
+        "topicDeletion": document("topic-delete", **UNKNOWN),
+        "templateDeletion": document("topic-template-delete", **UNKNOWN),
+        "designator": document("instance-designator", **UNKNOWN),
+        "vhost": document(*vhost, **UNKNOWN),
+        "entities": document(*vhost, entities=UNKNOWN),
+        "deletions": document(*vhost, deletions=UNKNOWN),
+        "aggregate": document("config", "nc.maas.config/v2", **UNKNOWN),
+        "topicResource": resource("Topic", ns, **UNKNOWN),
+        "vhostResource": resource("VHost", ns, **UNKNOWN),
+    }
+    for name, probe in probes.items():
+        expected = messages(plan(agent, probe, clean=False)["errors"]).split("expected one of")[1]
+        assert set(re.findall("`(.*?)`", expected)) == set(SCHEMA["definitions"][name]["properties"]), name
