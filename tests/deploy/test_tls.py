@@ -165,6 +165,15 @@ def test_agent_follows_the_authority_that_it_is_given_for_the_server(new_agent, 
     eventually(lambda: caller.get("tenants").ok)
 
 
+def test_agent_refuses_a_server_certificate_that_is_an_authority(new_agent, issuer, authority, tmp_path):
+    both = authority.issue(is_authority=True)
+    server = new_agent(**tls_settings(tmp_path, both))
+
+    proxy = new_agent(MAAS_INTERNAL_ADDRESS=server.url, MAAS_INTERNAL_CA_FILE=str(authority.file))
+
+    assert "CaUsedAsEndEntity" in issuer.caller(proxy, "shop").get("tenants", expect=500).text
+
+
 def test_watches_wait_wake_and_end_over_tls(ns, new_maas, new_agent, issuer, kafka, authority, tmp_path):
     tls = tls_settings(tmp_path, authority.issue())
     server = new_maas(**tls)

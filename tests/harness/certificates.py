@@ -18,7 +18,7 @@ from . import unique
 class Certificate:
     """With no `hosts` it is an authority, and with no `issuer` it signs itself."""
 
-    def __init__(self, issuer=None, hosts=(), *, days=365, key=None):
+    def __init__(self, issuer=None, hosts=(), *, days=365, key=None, is_authority=False):
         self.key = key or ec.generate_private_key(ec.SECP256R1())
         self.name = x509.Name.from_rfc4514_string(f"CN={unique('test')}")
         self.expiry = datetime.now(UTC).replace(microsecond=0) + timedelta(days=days)
@@ -34,7 +34,7 @@ class Certificate:
             x509.SubjectAlternativeName(names) if hosts else signs_certificates,
         ):
             draft = draft.add_extension(extension, critical=False)
-        draft = draft.add_extension(x509.BasicConstraints(ca=not hosts, path_length=None), critical=True)
+        draft = draft.add_extension(x509.BasicConstraints(is_authority or not hosts, None), critical=True)
         signed = draft.sign(issuer.key, hashes.SHA256())
         self.pem, self.der = signed.public_bytes(Encoding.PEM), signed.public_bytes(Encoding.DER)
 
