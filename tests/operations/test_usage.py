@@ -71,7 +71,7 @@ def test_entity_is_named_exactly(agent, ns):
     assert describe(agent, "vhost", "r1", odd)["name"] == odd
     for path in ("topic", "k1", name.replace(".", "_")), ("topic", "k2", name), ("vhost", "k1", name):
         assert "/entities lists them" in describe(agent, *path, expect=404)["message"]
-    assert "topic, vhost" in describe(agent, "queue", "k1", name, expect=400)["message"]
+    assert "topic, vhost" in describe(agent, "queue", "k1", name, expect=404)["message"]
     assert "NUL" in describe(agent, "topic", "k1", "a\0", expect=400)["message"]
 
 

@@ -76,7 +76,8 @@ async fn entities(call: Call) -> Reply {
 
 async fn entity(call: Call) -> Reply {
     let [kind, instance, name] = ["kind", "instance", "name"].map(|name| call.parameter_named(name));
-    json(EntityReply::from(&call.control.describe_entity(&call.op, kind?.parse()?, &instance?, &name?).await?))
+    let kind = kind?.parse().map_err(|unknown: Refusal| Refusal::NotFound(unknown.to_string()))?;
+    json(EntityReply::from(&call.control.describe_entity(&call.op, kind, &instance?, &name?).await?))
 }
 
 async fn namespaces(call: Call) -> Reply {
