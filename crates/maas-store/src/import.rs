@@ -1,6 +1,6 @@
 //! Filling an empty database, in one transaction.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -38,7 +38,7 @@ pub struct Import {
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
     #[error(
-        "it is not empty, but holds {0}; import into a new database, \
+        "it is not empty, but holds records ({0}); import into a new database, \
          before a server registers accounts or instances there"
     )]
     NotEmpty(String),
@@ -69,10 +69,14 @@ impl Store {
         within(TIMEOUT, transaction.execute(SHUT_OUT_WRITERS)).await?;
         check_no_records(&mut transaction).await?;
 
-        // What is linked to must be there first, and has no links itself.
-        let (targets, linking): (Vec<_>, Vec<_>) = import.records.iter().partition(|record| record.links().is_empty());
+        // What is linked to must be there first, and has no links itself. In the order of their ids, rows go to the
+        // end of most indexes, so the last costs no more than the first.
+        let mut ordered = BTreeMap::new();
+        for record in &import.records {
+            ordered.insert((!record.links().is_empty(), hash_of(&record.key())?), record);
+        }
         let unleased = Lease::on(&[])?;
-        for records in targets.chunks(ROWS_AT_ONCE).chain(linking.chunks(ROWS_AT_ONCE)) {
+        for records in Vec::from_iter(ordered.into_values()).chunks(ROWS_AT_ONCE) {
             let commit = Commit {
                 changes: records.iter().map(|record| Change::Put(Record::clone(record))).collect(),
                 events: records.iter().filter_map(|record| flag_event(record)).collect(),
@@ -91,7 +95,7 @@ async fn check_no_records(connection: &mut PgConnection) -> Result<(), ImportErr
     let held =
         sqlx::query_scalar::<_, String>("SELECT kind || ': ' || count(*) FROM records GROUP BY kind ORDER BY kind");
     let held = within(TIMEOUT, held.fetch_all(connection)).await?;
-    if held.is_empty() { Ok(()) } else { Err(ImportError::NotEmpty(format!("records ({})", held.join(", ")))) }
+    if held.is_empty() { Ok(()) } else { Err(ImportError::NotEmpty(held.join(", "))) }
 }
 
 /// So that a namespace's own history shows who paused it.
@@ -107,20 +111,20 @@ async fn add_requests(
     connection: &mut PgConnection,
     requests: &[(RequestKey, i64, DateTime<Utc>)],
 ) -> Result<(), StoreError> {
-    let mut merged = HashMap::new();
+    let mut merged = BTreeMap::new();
     for (key, count, at) in requests {
-        let (total, last) = merged.entry(key).or_insert((0, *at));
+        let (_, total, last) = merged.entry(hash_of(key)?).or_insert((key, 0, *at));
         (*total, *last) = (count.saturating_add(*total), *at.max(last));
     }
     for some in Vec::from_iter(merged).chunks(ROWS_AT_ONCE) {
-        let column = |field: fn(&RequestKey) -> &str| some.iter().map(|(key, _)| field(key)).collect::<Vec<_>>();
-        let (counts, times): (Vec<i64>, Vec<_>) = some.iter().map(|(_, counted)| *counted).unzip();
+        let column = |field: fn(&RequestKey) -> &str| some.iter().map(|(_, (key, ..))| field(key)).collect::<Vec<_>>();
+        let (counts, times): (Vec<i64>, Vec<_>) = some.iter().map(|(_, (_, count, at))| (*count, *at)).unzip();
         let add = sqlx::query(
             "INSERT INTO request_counts (id, broker, namespace, microservice, entity, instance, requests, last_at)
              SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8)
              ON CONFLICT (id) DO UPDATE SET requests = excluded.requests, last_at = excluded.last_at",
         )
-        .bind(some.iter().map(|(key, _)| hash_of(key)).collect::<Result<Vec<_>, _>>()?)
+        .bind(some.iter().map(|(id, _)| id.as_slice()).collect::<Vec<_>>())
         .bind(column(|key| key.broker.slug()))
         .bind(column(|key| &key.namespace))
         .bind(column(|key| &key.microservice))
