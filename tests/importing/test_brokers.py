@@ -11,7 +11,7 @@ from harness.qubership import qubership
 from harness.rabbit_api import delivers, look_up
 from harness.records import records
 from importing.sample import find_topic, signed_in
-from operations.calls import resume, scan, summary
+from operations.calls import OPS, resume, scan, summary
 
 
 @pytest.fixture
@@ -64,6 +64,14 @@ def hold_scans(postgres, database, instance):
     scope = hashlib.sha256(json.dumps({"scan": ["kafka", instance]}, separators=(",", ":")).encode()).digest()
     with postgres.connect(database) as connection:
         connection.execute("insert into leases values (%s, gen_random_uuid(), now() + '1h')", [scope])
+
+
+def planned(caller, text=None, query=""):
+    """The changes of a plan that has no error. By default it is that of the namespace's own export."""
+    text = text or caller.get(f"{OPS}/namespaces/{caller.namespace}/export", expect=200).text
+    plan = caller.post(f"{OPS}/plan{query}", text, expect=200).json()
+    assert plan["errors"] == []
+    return {(each["action"], each["kind"], each["name"]) for each in plan["changes"]}
 
 
 def test_topic_is_observed_at_its_first_look_up(old, target, new_maas, postgres, kafka, ns):
@@ -123,6 +131,21 @@ def test_nothing_comes_back_until_its_namespace_is_resumed(old, moved, kafka, ra
     assert work.lands("jobs", key="new") == ["todo-v1"]
 
 
+def test_export_plans_nothing_and_pruning_spares_topics_and_definitions(old, moved, kafka, ns):
+    shop = f"{ns}-shop"
+    kafka.create(f"{ns}-partner.feed")
+    agent = signed_in(moved(old), "shop-agent", shop)
+    for broker in "kafka", "rabbit":
+        agent.post(f"{broker}/recovery/{shop}", expect=200)
+    template = {"apiVersion": "nc.maas.kafka/v2", "kind": "topic-template", "spec": {"name": "new"}}
+
+    assert planned(agent, query="?prune=true") == set()
+    assert {(action, kind) for action, kind, _ in planned(agent, template, "?prune=true")} == {
+        ("create", "template"),
+        *(("delete", kind) for kind in ("template", "exchange", "queue", "binding")),
+    }
+
+
 def test_versions_are_promoted_rolled_out_and_removed(old, moved, rabbit, ns):
     work = Left(old, rabbit, f"maas.{ns}-depot.work")
     work.add("queues", "dead", "todo-v1")
@@ -134,6 +157,7 @@ def test_versions_are_promoted_rolled_out_and_removed(old, moved, rabbit, ns):
     server = moved(old)
     depot = Namespace(server, rabbit, f"{ns}-depot")
     assert scan(depot.agent) == []
+    assert planned(depot.agent) == set()
 
     depot.set_status("v2")
 
@@ -166,6 +190,7 @@ def test_domain_is_rolled_back_promoted_committed_and_warmed_up(old, moved, kafk
     server = moved(old)
     domain, namespace = Domain(server, blue, green, f"{ns}-switch"), Namespace(server, rabbit, green)
     assert scan(namespace.agent) == []
+    assert [planned(namespace.agent.acting_in(side)) for side in sides] == [set(), set()]
 
     for operation, states, active in (
         ("rollback", ("active v1", "candidate v2"), blue),

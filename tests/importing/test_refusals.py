@@ -3,12 +3,13 @@
 import base64
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from harness import eventually, unique
 from harness.docs import blocks, page
-from harness.faults import in_background, together
+from harness.faults import Link, in_background, together
 from harness.qubership import CIPHER_KEY
 from importing.sample import COUNTS, counts, remarks, signed_in, tables
 
@@ -110,6 +111,20 @@ def test_of_two_importers_that_both_found_it_empty_one_is_refused(old, new_maas,
 
     first, second = sorted(both.result(), key=lambda done: done.returncode)
     assert first.returncode == 0 and "not empty" in refusal(second)
+
+
+def test_change_that_was_decided_on_the_empty_database_cannot_overwrite_the_import(old, new_maas, postgres):
+    with closing(Link(postgres.port)) as link:
+        server = new_maas(manager=False, DB_POSTGRESQL_ADDRESS=link.address)
+        # The commit is held between being prepared and being run.
+        with link.holding_reply_to("Every write joins") as reached:
+            stranger = {"username": "manager", "password": "stranger"}
+            claim = in_background(server.anonymous.post, "auth/account/manager", stranger)
+            assert reached.wait(30)
+            assert old.import_into(server.database).returncode == 0
+
+        assert claim.result().status_code == 503
+        signed_in(server, "manager").get("auth/accounts", expect=200)
 
 
 def test_failure_in_the_last_statement_leaves_the_target_empty(old, new_maas, postgres):
