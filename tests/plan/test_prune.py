@@ -1,7 +1,7 @@
 """Pruning takes what documents declared and the input lacks, and nothing else."""
 
 from harness.kafka_api import Domain, ask, ask_lazy, sync_tenants
-from harness.platform_api import document, topic_document, topics_of, vhost_document
+from harness.platform_api import classifier, document, resource, topic_document, topics_of, vhost_document
 from harness.rabbit_api import binding, exchange, policy, queue
 from operations.calls import OPS
 from plan.calls import apply, brief, messages, plan, settle
@@ -72,3 +72,34 @@ def test_production_mode_refuses_pruning(new_server, ns):
     apply(agent, vhost_document(ns, entities={"queues": [queue()]}))
 
     assert "PRODUCTION_MODE" in messages(plan(agent, vhost_document(ns), PRUNE, clean=False)["errors"])
+
+
+def test_definition_and_warmed_up_copy_of_an_application_stay(maas, ns):
+    domain = Domain(maas, ns)
+    domain.init()
+    ask(domain.origin, "own", versioned=True)
+    apply(domain.origin, topic_document(ns, "declared", versioned=True))
+    domain.warmup()
+    peer = domain.peer.namespace
+    domain.peer.post("kafka/lazy-topic/definition", {"classifier": classifier(peer, "late"), "versioned": True}, expect=201)
+
+    planned = plan(domain.peer, topic_document(peer, versioned=True), PRUNE)
+
+    assert brief(planned) == {"create topic orders", "delete topic declared!"}
+
+
+def test_files_of_another_namespace_prune_nothing(maas, agent, ns):
+    apply(agent, topic_document(ns))
+
+    reply = plan(maas.manager.acting_in(ns), resource("VHost", f"{ns}-b"), PRUNE, clean=False)
+
+    assert f"no document of namespace '{ns}'" in messages(reply["errors"]) and reply["changes"] == []
+
+
+def test_dead_letter_exchange_in_use_stays(agent, ns):
+    queues = [queue(arguments={"x-dead-letter-exchange": "events"})]
+    apply(agent, vhost_document(ns, entities={"queues": queues, "exchanges": [exchange()]}))
+
+    planned = plan(agent, vhost_document(ns, entities={"queues": queues}), PRUNE)
+
+    assert planned["changes"] == [] and "refers to it" in messages(planned["warnings"])

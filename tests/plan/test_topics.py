@@ -144,3 +144,18 @@ def test_resources_wait_for_their_template_or_find_it_in_the_same_input(agent, n
     assert brief(waiting) == {"create parked-resource orders"} and "small" in messages(waiting["warnings"])
     assert brief(settle(agent, its_template)) == {"create template small", "create topic orders"}
     assert topics_of(kafka, ns) == {"orders": 1}
+
+
+def test_retention_that_a_later_document_raises_again_is_still_destructive(agent, ns):
+    short, long = (topic_document(ns, configs={"retention.ms": value}) for value in ("1000", "9000000"))
+    apply(agent, long)
+
+    planned = plan(agent, [short, long])
+
+    assert brief(planned) == {"update topic orders!"}
+    assert fields(planned, "orders") == {"configs.retention.ms (for a moment)": ("9000000", "1000")}
+
+
+@pytest.mark.parametrize("pragma", [{"made-by": "application"}, {"tenants": "new"}])
+def test_pragma_of_another_kind_is_refused(agent, pragma):
+    assert "only" in messages(plan(agent, {**template(), "pragma": pragma}, clean=False)["errors"])

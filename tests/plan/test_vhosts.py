@@ -105,3 +105,15 @@ def test_rollout_shows_routers_and_shovels_without_a_secret_and_only_reads(new_s
     emptied = settle(team.agent, aggregate({"version": "v2"}, worker=""))
     assert brief(emptied) >= {"delete exchange jobs-v2!", "delete queue work-v2!"}
     assert team.vhost().queues() == {"inbox", "out", "work-v1"}
+
+
+def test_policy_that_lets_queues_keep_less_is_destructive(agent, ns):
+    assert "create policy cap" in brief(apply(agent, shop(ns, policies=[policy(length=500)])))
+
+    for changed, expected in [
+        (policy(length=600), "update policy cap"),
+        (policy(length=5), "update policy cap!"),
+        ({**policy(length=500), "pattern": "^b"}, "update policy cap!"),
+        (policy("other"), "create policy other!"),
+    ]:
+        assert brief(plan(agent, shop(ns, policies=[changed]))) == {expected}

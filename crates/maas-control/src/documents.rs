@@ -43,7 +43,10 @@ impl Control {
                 Applied::LazyDefinition(self.define_lazy_topic(op, request).await?.value)
             }
             Declaration::Definition(DefinitionKind::Tenant, request) => {
-                Applied::TenantDefinition(self.define_tenant_topic(op, request).await?)
+                Applied::TenantDefinition(self.define_tenant_topic(op, request, true).await?)
+            }
+            Declaration::ForNewTenants(request) => {
+                Applied::TenantDefinition(self.define_tenant_topic(op, request, false).await?)
             }
             Declaration::Designator(designator) => {
                 self.declare_designator(op, designator).await?;

@@ -1,5 +1,6 @@
 //! Planning an input, and performing it. A plan is the same performance as a rehearsal, so the two cannot disagree.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use maas_domain::bluegreen::{Deployment, Rollout};
@@ -14,6 +15,13 @@ impl Control {
         let rehearsal = Arc::new(Rehearsal::new(op.registry.clone()));
         let op = &Op { rehearsal: Some(rehearsal.clone()), ..op.clone() };
         let mut plan = Plan { errors: self.perform(op, input).await, warnings: warnings_of(input), ..Plan::default() };
+        if prune && !input.iter().any(|instruction| instruction.namespace() == Some(namespace)) {
+            let message = format!(
+                "the input has no document of namespace '{namespace}', so pruning would delete all that was declared \
+                 there; check the files and the namespace"
+            );
+            plan.errors.push(Remark { instruction: None, message });
+        }
         if prune && plan.errors.is_empty() {
             let (deletions, left) = pruning(&rehearsal.forecast().registry(), namespace, input);
             plan.errors = self.prune(op, &deletions).await;
@@ -22,8 +30,8 @@ impl Control {
         }
         let forecast = rehearsal.forecast();
         plan.warnings.extend(warnings_after(input, &forecast));
-        plan.warnings
-            .retain(|it| it.instruction.is_none() || !plan.errors.iter().any(|e| e.instruction == it.instruction));
+        let failed: BTreeSet<_> = plan.errors.iter().filter_map(|error| error.instruction).collect();
+        plan.warnings.retain(|warning| warning.instruction.is_none_or(|at| !failed.contains(&at)));
         plan.effects = forecast.effects();
         Ok(plan)
     }

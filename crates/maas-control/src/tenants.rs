@@ -41,7 +41,12 @@ impl Control {
     }
 
     /// The definition is committed together with the intents of the known tenants' topics.
-    pub(crate) async fn define_tenant_topic(&self, op: &Op, request: TopicRequest) -> Result<Vec<TenantTopics>> {
+    pub(crate) async fn define_tenant_topic(
+        &self,
+        op: &Op,
+        request: TopicRequest,
+        reaches_known: bool,
+    ) -> Result<Vec<TenantTopics>> {
         let namespace = op.caller.namespace()?;
         op.caller.check_own(request.classifier.namespace())?;
         let session = self.begin(op, &[self.namespace_scope(namespace)]).await?;
@@ -49,7 +54,7 @@ impl Control {
         session
             .run(async {
                 let definition = Arc::new(Definition::declared(registry, DefinitionKind::Tenant, request)?);
-                let tenants = registry.tenants(namespace).cloned().collect();
+                let tenants = registry.tenants(namespace).filter(|_| reaches_known).cloned().collect();
                 self.make_tenant_topics(op, tenants, &[&definition], redefinition(registry, &definition)).await
             })
             .await

@@ -2,7 +2,7 @@
 
 use crate::bluegreen::VersionedEntities;
 use crate::designator::Designator;
-use crate::kafka::{DefinitionKind, Settings, TopicRequest};
+use crate::kafka::{DefinitionKind, Origin, Settings, TopicRequest};
 use crate::rabbit::{Command, VhostDocument};
 use crate::{Classifier, Refusal};
 
@@ -15,6 +15,8 @@ pub enum Declaration {
         settings: Settings,
     },
     Definition(DefinitionKind, TopicRequest),
+    /// A tenant definition that leaves the present tenants' topics as they are.
+    ForNewTenants(TopicRequest),
     Designator(Designator),
     Vhost(VhostDocument),
     /// Applied only as part of a [`crate::bluegreen::Rollout`].
@@ -35,6 +37,35 @@ pub enum Declaration {
 }
 
 impl Declaration {
+    pub fn definition(&self) -> Option<(DefinitionKind, &TopicRequest)> {
+        match self {
+            Self::Definition(kind, request) => Some((*kind, request)),
+            Self::ForNewTenants(request) => Some((DefinitionKind::Tenant, request)),
+            _ => None,
+        }
+    }
+
+    /// Of a topic or a definition.
+    pub fn request(&self) -> Option<&TopicRequest> {
+        if let Self::Topic(request) = self { Some(request) } else { self.definition().map(|(_, request)| request) }
+    }
+
+    /// As if it had come through REST.
+    pub fn made_by_application(mut self) -> Result<Self, Refusal> {
+        let (Self::Topic(request) | Self::Definition(_, request)) = &mut self else {
+            return Err(Refusal::Invalid("`made-by: application` is for topics and their definitions only".into()));
+        };
+        request.origin = Origin::Rest;
+        Ok(self)
+    }
+
+    pub fn for_new_tenants(self) -> Result<Self, Refusal> {
+        match self {
+            Self::Definition(DefinitionKind::Tenant, request) => Ok(Self::ForNewTenants(request)),
+            _ => Err(Refusal::Invalid("`tenants: new` is for a tenant-topic only".into())),
+        }
+    }
+
     /// With every queue that it declares keeping its messages when it changes.
     pub fn migrating(mut self) -> Result<Self, Refusal> {
         let (document, versioned) = match &mut self {

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use maas_api::config::{Aggregate, Resource, Variables, read_documents};
+use maas_api::config::{Aggregate, File, Resource, Variables, read_documents, validate};
 use maas_api::read::decode_text;
 use maas_domain::Registry;
 
@@ -13,4 +13,5 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let _ = read_documents(&text, variables);
     let _ = Resource::read(&text, body.len().is_multiple_of(2));
     let _ = Aggregate::read(&text, Some(variables)).map(|aggregate| aggregate.documents(variables));
+    validate(&[File { name: String::new(), text: text.into_owned() }], "", None);
 });

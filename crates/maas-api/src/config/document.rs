@@ -130,6 +130,8 @@ struct Envelope<S> {
 struct Pragma {
     on_entity_exists: OnEntityExists,
     on_change: OnChange,
+    made_by: Option<MadeBy>,
+    tenants: Option<Tenants>,
     /// For the deployer, which reads it in the reply.
     #[serde(rename = "kube-secret")]
     _kube_secret: String,
@@ -142,6 +144,18 @@ enum OnEntityExists {
     #[serde(alias = "")]
     Fail,
     Merge,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum MadeBy {
+    Application,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Tenants {
+    New,
 }
 
 /// What becomes of a changed queue that holds messages.
@@ -186,7 +200,7 @@ pub(super) fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declar
             with_spec(node, true, |spec: TopicBody, merge| spec.parse(Origin::Document, merge).map(Declaration::Topic))
         }
         Kind::Definition(kind) => with_spec(node, true, |spec: TopicBody, _| {
-            spec.parse_definition(&namespace).map(|request| Declaration::Definition(kind, request))
+            spec.parse_definition(Origin::Document, &namespace).map(|request| Declaration::Definition(kind, request))
         }),
         Kind::Template => with_spec(node, true, |spec: TemplateSpec, _| {
             Ok(Declaration::Template { namespace, settings: spec.settings()?, name: spec.name })
@@ -222,7 +236,11 @@ fn with_spec<S: DeserializeOwned>(
     if pragma.is_some() && !takes_pragma {
         return Err(ReadError::new("unknown key `pragma`; this kind takes none"));
     }
-    let Pragma { on_entity_exists, on_change, .. } = pragma.unwrap_or_default();
+    let Pragma { on_entity_exists, on_change, made_by, tenants, .. } = pragma.unwrap_or_default();
     let spec = spec.ok_or_else(|| Refusal::Violations(vec!["spec is required".into()]));
-    Ok(spec.and_then(|spec| on_change.apply(declare(spec, on_entity_exists == OnEntityExists::Merge)?)))
+    Ok(spec.and_then(|spec| {
+        let declared = on_change.apply(declare(spec, on_entity_exists == OnEntityExists::Merge)?)?;
+        let declared = if made_by.is_some() { declared.made_by_application()? } else { declared };
+        if tenants.is_some() { declared.for_new_tenants() } else { Ok(declared) }
+    }))
 }

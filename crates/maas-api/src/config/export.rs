@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use maas_domain::access::Scope;
-use maas_domain::bluegreen::{Version, is_export_vhost};
+use maas_domain::bluegreen::{ServiceRecord, Version, is_export_vhost};
 use maas_domain::designator::Designator;
 use maas_domain::instance::BrokerKind;
-use maas_domain::kafka::{Definition, Factor, Settings, Template, Topic, topic_name};
+use maas_domain::kafka::{Definition, DefinitionKind, Factor, Origin, Settings, Template, Topic, topic_name};
 use maas_domain::rabbit::{Binding, Kind, Named, Topology, Vhost};
 use maas_domain::{Classifier, Registry};
 use serde_json::{Map, Value, json};
@@ -25,7 +25,7 @@ pub fn export(registry: &Registry, namespace: &str) -> String {
     });
     let mut documents: Vec<_> = registry.templates(namespace).chain(borrowed).map(|it| template(it)).collect();
     documents.extend(registry.definitions(namespace).into_iter().map(|it| definition(it, namespace)));
-    documents.extend(registry.topics(&scope).into_iter().filter_map(|it| topic(it, namespace)));
+    documents.extend(registry.topics(&scope).into_iter().flat_map(|it| topic(it, namespace)));
     let mut vhosts = registry.vhosts(&scope);
     vhosts.retain(|vhost| vhost.served().is_some());
     // An export vhost is made by its sources.
@@ -38,8 +38,8 @@ pub fn export(registry: &Registry, namespace: &str) -> String {
         documents.extend(spec.map(|spec| document(version, "instance-designator", without_empty(spec))));
     }
     let vhosts: Vec<_> = vhosts.into_iter().map(|vhost| &**vhost).collect();
-    documents.extend(aggregates(&vhosts, namespace));
-    joined(&documents)
+    documents.extend(aggregates(&vhosts, namespace, |_, record| record.version == record.actual));
+    joined(&documents) + &orphans(&vhosts, namespace)
 }
 
 fn template(Template { name, settings, .. }: &Template) -> Value {
@@ -54,11 +54,17 @@ fn definition(Definition { kind, request, .. }: &Definition, namespace: &str) ->
         "template": request.template,
         "versioned": request.versioned,
     });
-    document(KAFKA_V2, &format!("{}-topic", kind.name()), with_settings(spec, &request.settings))
+    let document = document(KAFKA_V2, &format!("{}-topic", kind.name()), with_settings(spec, &request.settings));
+    // Each tenant's topic has a document of its own, and may have been changed since it was made.
+    let tenants = (*kind == DefinitionKind::Tenant).then_some("new");
+    with_pragma(document, json!({"made-by": made_by(request.origin), "tenants": tenants}))
 }
 
-fn topic(topic: &Topic, namespace: &str) -> Option<Value> {
-    let (applied, own) = (topic.served()?, topic.classifier.in_namespace(namespace));
+/// What an application asked for stays apart from what was declared, so that pruning and later documents treat it as
+/// they did.
+fn topic(topic: &Topic, namespace: &str) -> Vec<Value> {
+    let Some(applied) = topic.served() else { return Vec::new() };
+    let own = topic.classifier.in_namespace(namespace);
     let gives_its_name = topic_name(&topic.name_template, &own).is_ok_and(|name| name == topic.name);
     let spec = json!({
         "classifier": classifier(&own),
@@ -68,11 +74,25 @@ fn topic(topic: &Topic, namespace: &str) -> Option<Value> {
         "externallyManaged": topic.external,
         "versioned": applied.versioned,
     });
-    let settings = if applied.template.is_some() { &Settings::default() } else { &applied.settings };
-    let mut document = document(KAFKA_V2, "topic", with_settings(spec, settings));
-    // The broker may have outlived the database.
-    document["pragma"] = json!({"on-entity-exists": "merge"});
-    Some(document)
+    let all = if applied.template.is_some() { &Settings::default() } else { &applied.settings };
+    let mut declared = all.clone();
+    declared.configs.retain(|key, _| applied.declared_keys.contains(key));
+    let parts = match applied.origin {
+        Origin::Rest => vec![(Origin::Rest, all)],
+        _ if applied.began_by_rest => vec![(Origin::Rest, all), (Origin::Document, &declared)],
+        _ if declared == *all => vec![(Origin::Document, all)],
+        _ => vec![(Origin::Document, &declared), (Origin::Rest, all)],
+    };
+    let each = parts.into_iter().map(|(origin, settings)| {
+        // It merges, since the broker may have outlived the database.
+        let pragma = json!({"on-entity-exists": "merge", "made-by": made_by(origin)});
+        with_pragma(document(KAFKA_V2, "topic", with_settings(spec.clone(), settings)), pragma)
+    });
+    each.collect()
+}
+
+fn made_by(origin: Origin) -> Option<&'static str> {
+    (origin == Origin::Rest).then_some("application")
 }
 
 /// Whether a queue migrates is said for a whole document, so those that do get a second.
@@ -87,11 +107,25 @@ fn vhost(vhost: &Vhost) -> Vec<Value> {
     parts.iter().map(|(named, bindings)| vhost_document(RABBIT_V1, "entities", vhost, named, bindings)).collect()
 }
 
-/// One for each version, with the services that were deployed in it.
-fn aggregates(vhosts: &[&Vhost], namespace: &str) -> Vec<Value> {
+/// As comments: a service that goes on reading the queues of a removed version cannot be declared so.
+fn orphans(vhosts: &[&Vhost], namespace: &str) -> String {
+    let found = aggregates(vhosts, namespace, |vhost, record| {
+        !vhost.versioned.records.iter().any(|own| own.service == record.service && own.version == record.actual)
+    });
+    if found.is_empty() {
+        return String::new();
+    }
+    let note = "\nThese services read the queues of a version that has been removed. Applied here, this would give them \
+                new queues.\nTo rebuild the namespace elsewhere, uncomment it.\n---\n";
+    let text = note.to_owned() + &joined(&found);
+    text.lines().flat_map(|line| [if line.is_empty() { "" } else { "# " }, line, "\n"]).collect()
+}
+
+/// One for each version, with the services that `is_meant` picks.
+fn aggregates(vhosts: &[&Vhost], namespace: &str, is_meant: fn(&Vhost, &ServiceRecord) -> bool) -> Vec<Value> {
     let mut versions = BTreeMap::<(usize, &Version), BTreeMap<&str, Vec<Value>>>::new();
     for vhost in vhosts {
-        for record in vhost.versioned.records.iter().filter(|record| record.version == record.actual) {
+        for record in vhost.versioned.records.iter().filter(|record| is_meant(vhost, record)) {
             let (named, bindings) = (Vec::from_iter(&record.entities.named), Vec::from_iter(&record.entities.bindings));
             let services = versions.entry((record.version.as_str().len(), &record.version)).or_default();
             let document = vhost_document(RABBIT_V2, "versionedEntities", vhost, &named, &bindings);
@@ -116,11 +150,13 @@ fn vhost_document(version: &str, key: &str, vhost: &Vhost, named: &[&Named], bin
         key: given_keys(entities),
         "policies": of(Kind::Policy),
     });
-    let mut document = document(version, "vhost", given_keys(spec));
-    if named.iter().any(|entity| entity.migrates) {
-        document["pragma"] = json!({"on-change": "migrate"});
-    }
-    document
+    let on_change = named.iter().any(|entity| entity.migrates).then_some("migrate");
+    with_pragma(document(version, "vhost", given_keys(spec)), json!({"on-change": on_change}))
+}
+
+fn with_pragma(mut document: Value, pragma: Value) -> Value {
+    document["pragma"] = given_keys(pragma);
+    given_keys(document)
 }
 
 fn with_settings(mut spec: Value, settings: &Settings) -> Value {

@@ -1,7 +1,7 @@
 //! What a plan takes: documents, aggregates and custom resources, in any mix and in any number of files.
 
 use maas_domain::plan::{Instruction, Remark, errors_of, warnings_of};
-use maas_domain::{Declaration, Registry, check_length};
+use maas_domain::{Registry, check_length};
 use serde::Deserialize;
 
 use super::Variables;
@@ -80,7 +80,7 @@ impl Input {
             run.sort_by_key(|item| item.phase);
         }
         let given = Some(variables.namespace).filter(|given| !given.is_empty());
-        let named = || items.iter().filter_map(|item| namespace_of(&item.instruction)).find(|it| !it.is_empty());
+        let named = || items.iter().filter_map(|item| item.instruction.namespace()).find(|it| !it.is_empty());
         let namespace = reader.namespace.or_else(|| given.or_else(named).map(str::to_owned));
         let (places, instructions) = items.into_iter().map(|item| (item.place, item.instruction)).unzip();
         Self { namespace, instructions, places, errors: reader.errors, documents: reader.documents }
@@ -100,19 +100,6 @@ impl Input {
         errors.sort();
         errors
     }
-}
-
-fn namespace_of(instruction: &Instruction) -> Option<&str> {
-    let classifier = match (instruction, instruction.declaration()) {
-        (Instruction::Resource { namespace, .. }, _) => return Some(namespace),
-        (_, Some(Declaration::Designator(designator))) => return Some(&designator.namespace),
-        (_, Some(Declaration::Topic(request) | Declaration::Definition(_, request))) => &request.classifier,
-        (_, Some(Declaration::DeleteTopic { classifier, .. } | Declaration::DeleteTenantTopic { classifier, .. })) => {
-            classifier
-        }
-        _ => &instruction.vhost_document()?.request.classifier,
-    };
-    Some(classifier.namespace())
 }
 
 #[derive(Debug)]

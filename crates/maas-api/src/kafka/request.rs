@@ -78,11 +78,11 @@ impl TopicBody {
     }
 
     /// A definition without a namespace is the caller's.
-    pub fn parse_definition(mut self, namespace: &str) -> Result<TopicRequest, Refusal> {
+    pub fn parse_definition(mut self, origin: Origin, namespace: &str) -> Result<TopicRequest, Refusal> {
         if self.classifier.namespace.is_empty() && !self.classifier.name.is_empty() {
             namespace.clone_into(&mut self.classifier.namespace);
         }
-        self.parse(Origin::Document, false)
+        self.parse(origin, false)
     }
 
     pub(crate) fn parse(self, origin: Origin, merge: bool) -> Result<TopicRequest, Refusal> {

@@ -29,6 +29,12 @@ impl<'a> VhostApi<'a> {
         self.either(self.real().observe(), |model| Ok(model.listing().clone())).await
     }
 
+    /// Without the one from the default exchange.
+    pub async fn bindings_of(self, entity: &Named) -> Answer<Vec<Binding>> {
+        let of = |listing: &Listing| listing.bindings_of(entity).into_iter().cloned().collect();
+        self.either(async { Ok(of(&self.real().observe().await?)) }, |model| Ok(of(model.listing()))).await
+    }
+
     pub async fn get(self, kind: Kind, name: &str) -> Answer<Option<Body>> {
         self.either(self.real().get(kind, name), |model| Ok(model.listing().get(kind, name).map(|it| it.body.clone())))
             .await
@@ -103,6 +109,8 @@ impl<'a> VhostApi<'a> {
         modelled: impl FnOnce(&mut VhostModel) -> Answer<T>,
     ) -> Answer<T> {
         let Some(rehearsal) = self.rehearsal else { return real.await };
+        // The model never waits, and a large plan must not keep a thread to itself.
+        tokio::task::coop::consume_budget().await;
         if rehearsal.forecast().vhost(self.home).is_none() {
             let model = Box::pin(self.first_look(rehearsal)).await?;
             return modelled(rehearsal.forecast().follow(self.home, model));

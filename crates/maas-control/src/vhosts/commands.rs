@@ -113,6 +113,10 @@ impl Run<'_> {
 
     async fn save_cursor(&mut self) -> Result<()> {
         self.is_stored = true;
+        // Nothing resumes a rehearsal. Its intent is stored already, if the commands are news.
+        if self.session.rehearsal().is_some() {
+            return Ok(());
+        }
         self.session.store_vhost(&self.vhost.intending(Intent::Run(self.rest.clone().into())), None).await
     }
 

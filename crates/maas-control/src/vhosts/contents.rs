@@ -40,7 +40,7 @@ impl Session<'_> {
     pub(super) async fn restore_access(&self, home: &Home) -> Result<bool, Halt> {
         let broker = self.rabbit(home)?;
         if self.rehearsal().is_some() {
-            let followed = self.api(&broker, home).observe().await;
+            let followed = self.api(&broker, home).get(Kind::Exchange, "").await;
             return Ok(followed.map(|_| false).map_err(|error| broker_fault(home, "looking for it", error))?);
         }
         // What cannot be observed is unknown, even if the broker denies it: an earlier attempt may have made it.

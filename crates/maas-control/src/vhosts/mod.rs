@@ -221,6 +221,9 @@ impl Session<'_> {
 
     /// Returns whether the broker has the vhost.
     async fn check_reachable(&self, home: &Home) -> Result<bool> {
+        if self.rehearsal().is_some_and(|rehearsal| rehearsal.forecast().vhost(home).is_some()) {
+            return Ok(true);
+        }
         self.rabbit(home)?.has_vhost(&home.name).await.map_err(|error| broker_fault(home, "looking for it", error))
     }
 

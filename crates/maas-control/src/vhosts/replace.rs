@@ -47,7 +47,7 @@ impl<'a> Replacement<'a> {
         if entity.migrates {
             return replacement(Some(reason), Vec::new());
         }
-        let bindings = api.observe().await?.bindings_of(entity).into_iter().cloned().collect();
+        let bindings = api.bindings_of(entity).await?;
         replacement(Some(reason), bindings)
     }
 

@@ -28,6 +28,13 @@ pub struct Spec {
     pub began_by_rest: bool,
 }
 
+impl Spec {
+    /// Whether the topic was made by an application, and not by a document.
+    pub fn is_applications(&self) -> bool {
+        self.origin == Origin::Rest || self.began_by_rest
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {

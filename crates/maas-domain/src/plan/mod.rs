@@ -15,6 +15,7 @@ pub use vhost_model::{Presence, VhostModel};
 pub use warnings::{errors_of, warnings_after, warnings_of};
 
 use crate::bluegreen::{Deployment, Version};
+use crate::designator::Designator;
 use crate::kafka::DefinitionKind;
 use crate::parked::ResourceName;
 use crate::rabbit::VhostDocument;
@@ -50,7 +51,25 @@ impl Instruction {
         }
     }
 
-    pub fn vhost_document(&self) -> Option<&VhostDocument> {
+    /// The one that it names.
+    pub fn namespace(&self) -> Option<&str> {
+        let classifier = match (self, self.declaration()) {
+            (Self::Resource { namespace, .. }, _)
+            | (_, Some(Declaration::Template { namespace, .. } | Declaration::DeleteTemplate { namespace, .. }))
+            | (_, Some(Declaration::Designator(Designator { namespace, .. }))) => return Some(namespace),
+            (
+                _,
+                Some(Declaration::DeleteTopic { classifier, .. } | Declaration::DeleteTenantTopic { classifier, .. }),
+            ) => classifier,
+            (_, declaration) => match declaration.and_then(Declaration::request) {
+                Some(request) => &request.classifier,
+                None => &self.vhost_document()?.request.classifier,
+            },
+        };
+        Some(classifier.namespace())
+    }
+
+    fn vhost_document(&self) -> Option<&VhostDocument> {
         match (self, self.declaration()) {
             (Self::Deploy(Deployment { plain: document, .. }), _) | (_, Some(Declaration::Vhost(document))) => {
                 Some(document)

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Instruction, Remark};
 use crate::access::Scope;
 use crate::kafka::{DefinitionKind, Origin, Topic};
-use crate::rabbit::{Command, Topology, VhostDocument, VhostRequest};
+use crate::rabbit::{Command, Kind, Named, Topology, VhostDocument, VhostRequest};
 use crate::{Classifier, Declaration, Registry};
 
 /// The deletions, and why something is left. `registry` is as the input leaves it.
@@ -53,11 +53,16 @@ pub fn pruning(registry: &Registry, namespace: &str, input: &[Instruction]) -> (
     }
     for vhost in registry.vhosts(&Scope::only(namespace)) {
         let wanted = kept.vhosts.get(&vhost.classifier).cloned().unwrap_or_default();
+        let ends = wanted
+            .bindings()
+            .flat_map(|(it, _)| [(Kind::Exchange, &*it.source), (it.destination_kind, &it.destination)]);
+        let fallbacks = wanted.named().flat_map(Named::fallback_exchanges).map(|(_, name)| (Kind::Exchange, name));
+        let named: BTreeSet<_> = ends.chain(fallbacks).collect();
         let unbound = vhost.declared.bindings().filter(|(route, _)| wanted.binding(route).is_none());
         let mut commands: Vec<_> = unbound.map(|(_, binding)| Command::Unbind(binding.without_key())).collect();
         for entity in vhost.declared.named().filter(|entity| wanted.get(entity.kind, &entity.name).is_none()) {
-            match wanted.bindings().any(|(_, binding)| binding.touches(entity.kind, &entity.name)) {
-                true => leave(format!("{entity} of vhost '{}'", vhost.classifier.name()), "a binding names it"),
+            match named.contains(&(entity.kind, entity.name.as_str())) {
+                true => leave(format!("{entity} of vhost '{}'", vhost.classifier.name()), "the input refers to it"),
                 false => commands.push(Command::Delete(entity.clone())),
             }
         }
@@ -71,7 +76,7 @@ pub fn pruning(registry: &Registry, namespace: &str, input: &[Instruction]) -> (
 
 impl Topic {
     fn is_declared(&self) -> bool {
-        self.served().is_some_and(|spec| spec.origin == Origin::Document && !spec.began_by_rest)
+        self.served().is_some_and(|spec| !spec.is_applications())
     }
 }
 
@@ -92,11 +97,11 @@ impl<'a> Kept<'a> {
             match declaration {
                 Declaration::Topic(request) => kept.topics.extend([registry.as_side(&request.classifier).into_owned()]),
                 Declaration::Template { name, .. } => kept.templates.extend([name.as_str()]),
-                Declaration::Definition(kind, request) => {
-                    kept.definitions.insert(registry.as_side(&request.classifier).into_owned());
-                    kept.for_tenants.extend((*kind == DefinitionKind::Tenant).then(|| request.classifier.name()));
-                }
                 _ => {}
+            }
+            if let Some((kind, request)) = declaration.definition() {
+                kept.definitions.insert(registry.as_side(&request.classifier).into_owned());
+                kept.for_tenants.extend((kind == DefinitionKind::Tenant).then(|| request.classifier.name()));
             }
         }
         for document in input.iter().filter_map(Instruction::vhost_document) {

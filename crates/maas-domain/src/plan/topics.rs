@@ -14,11 +14,13 @@ pub(super) struct TopicModel {
     before: Option<BrokerTopic>,
     pub now: Option<BrokerTopic>,
     was_deleted: bool,
+    /// The configs that could lose messages at some step, even if a later one undoes them.
+    losses: Vec<Field>,
 }
 
 impl TopicModel {
     pub fn new(seen: Option<BrokerTopic>) -> Self {
-        Self { now: seen.clone(), before: seen, was_deleted: false }
+        Self { now: seen.clone(), before: seen, was_deleted: false, losses: Vec::new() }
     }
 
     /// A count that is left to the broker is taken for 1.
@@ -42,6 +44,9 @@ impl TopicModel {
             }
             (_, None) => {}
         }
+        let mut losses = self.fields();
+        losses.retain(can_lose_messages);
+        self.losses.append(&mut losses);
     }
 
     /// From the values that hold now, the broker's defaults included.
@@ -74,7 +79,13 @@ pub(super) fn effect(
         _ => Action::Create,
     };
     let mut fields = model.map(TopicModel::fields).unwrap_or_default();
-    let destructive = matches!(action, Action::Delete | Action::Replace) || fields.iter().any(can_lose_messages);
+    let passing = model.iter().flat_map(|model| &model.losses).filter(|loss| !fields.contains(loss));
+    let passing: Vec<_> =
+        passing.map(|it| Field { field: format!("{} (for a moment)", it.field), ..it.clone() }).collect();
+    let destructive = !passing.is_empty()
+        || matches!(action, Action::Delete | Action::Replace)
+        || fields.iter().any(can_lose_messages);
+    fields.extend(passing);
     let flag = |name| Field::new(name, None::<bool>, Some(true));
     if action == Action::Delete {
         fields.extend((!was_deleted).then(|| flag("keptOnBroker")));

@@ -1,7 +1,5 @@
 //! What can be said against an input: what applies and is probably a mistake, and what no installation would take.
 
-use serde_json::Value;
-
 use super::{Forecast, Instruction, Remark};
 use crate::kafka::{Definition, Template, TopicRequest, topic_name};
 use crate::rabbit::{Command, Kind, Listing, Named};
@@ -17,8 +15,10 @@ pub fn errors_of(input: &[Instruction]) -> Vec<Remark> {
             Some(Declaration::Template { namespace, name, settings }) => {
                 Template::declared(&empty, &namespace, name, settings).map(drop)
             }
-            Some(Declaration::Definition(kind, request)) => Definition::declared(&empty, kind, request).map(drop),
-            _ => Ok(()),
+            other => match other.as_ref().and_then(Declaration::definition) {
+                Some((kind, request)) => Definition::declared(&empty, kind, request.clone()).map(drop),
+                None => Ok(()),
+            },
         };
         checked.err().iter().map(ToString::to_string).collect()
     })
@@ -26,12 +26,7 @@ pub fn errors_of(input: &[Instruction]) -> Vec<Remark> {
 
 /// The warnings that the input shows by itself.
 pub fn warnings_of(input: &[Instruction]) -> Vec<Remark> {
-    remarks(input, |instruction| match instruction.declaration() {
-        Some(Declaration::Topic(request) | Declaration::Definition(_, request)) => {
-            overridden_settings(request).into_iter().collect()
-        }
-        _ => Vec::new(),
-    })
+    remarks(input, |instruction| Vec::from_iter(request_of(instruction).and_then(overridden_settings)))
 }
 
 /// Those that show once all of it has run.
@@ -39,17 +34,13 @@ pub fn warnings_after(input: &[Instruction], forecast: &Forecast) -> Vec<Remark>
     let registry = &*forecast.registry();
     remarks(input, |instruction| {
         let mut found = Vec::new();
-        match instruction.declaration() {
-            // As a document it has failed, which says enough.
-            Some(Declaration::Topic(request)) if matches!(instruction, Instruction::Declare(_)) => {
-                found.extend(ignored_keys(registry, request));
-            }
-            Some(Declaration::Topic(request) | Declaration::Definition(_, request)) => {
-                let namespace = request.classifier.namespace();
-                let missing = request.template.iter().filter(|it| Template::find(registry, namespace, it).is_none());
-                found.extend(missing.map(|name| format!("no topic is made until there is a topic template '{name}'")));
-            }
-            _ => {}
+        if let Some(Declaration::Topic(request)) = instruction.declaration() {
+            found.extend(ignored_keys(registry, request));
+        }
+        if let Some(TopicRequest { classifier, template: Some(name), .. }) = request_of(instruction)
+            && Template::find(registry, classifier.namespace(), name).is_none()
+        {
+            found.push(format!("no topic is made until there is a topic template '{name}'"));
         }
         if let Some(document) = instruction.vhost_document()
             && let Some(vhost) = registry.vhost(&document.request.classifier)
@@ -71,6 +62,10 @@ pub fn warnings_after(input: &[Instruction], forecast: &Forecast) -> Vec<Remark>
         }
         found
     })
+}
+
+fn request_of(instruction: &Instruction) -> Option<&TopicRequest> {
+    instruction.declaration()?.request()
 }
 
 fn remarks(input: &[Instruction], about: impl Fn(&Instruction) -> Vec<String>) -> Vec<Remark> {
@@ -118,13 +113,7 @@ fn missing_ends(command: &Command, listing: &Listing) -> Vec<String> {
 }
 
 fn missing_exchanges(entity: &Named, listing: &Listing) -> Vec<String> {
-    let (map, keys): (_, &[_]) = match entity.kind {
-        Kind::Queue => ("arguments", &["x-dead-letter-exchange"]),
-        Kind::Exchange => ("arguments", &["alternate-exchange"]),
-        Kind::Policy | Kind::Shovel => ("definition", &["dead-letter-exchange", "alternate-exchange"]),
-    };
-    let named = keys.iter().filter_map(|key| Some((key, entity.body.get(map)?.get(key).and_then(Value::as_str)?)));
-    let missing = named.filter(|(_, name)| !name.is_empty() && listing.get(Kind::Exchange, name).is_none());
+    let missing = entity.fallback_exchanges().filter(|(_, name)| listing.get(Kind::Exchange, name).is_none());
     missing
         .map(|(key, name)| {
             format!("`{key}` of {entity} is '{name}', which the vhost lacks; those messages are dropped")

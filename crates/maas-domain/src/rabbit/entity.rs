@@ -122,6 +122,17 @@ impl Named {
         settings(self) == settings(other)
     }
 
+    /// Where it sends what it drops or cannot route, each with the key that says so.
+    pub(crate) fn fallback_exchanges(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let (map, keys): (_, &[_]) = match self.kind {
+            Kind::Queue => ("arguments", &["x-dead-letter-exchange"]),
+            Kind::Exchange => ("arguments", &["alternate-exchange"]),
+            Kind::Policy | Kind::Shovel => ("definition", &["dead-letter-exchange", "alternate-exchange"]),
+        };
+        let named = keys.iter().filter_map(move |key| Some((*key, self.body.get(map)?.get(key)?.as_str()?)));
+        named.filter(|(_, name)| !name.is_empty())
+    }
+
     pub fn argument(&self, key: &str) -> Option<&Value> {
         self.body.get("arguments")?.get(key)
     }

@@ -7,7 +7,7 @@ use maas_api::kafka::{
 };
 use maas_api::{ApiVersion, ClassifierBody};
 use maas_domain::Refusal;
-use maas_domain::kafka::{Definition, DefinitionKind};
+use maas_domain::kafka::{Definition, DefinitionKind, Origin};
 
 use super::created_if;
 use super::rendered::topic_reply;
@@ -126,7 +126,7 @@ async fn get_or_create_lazy(call: Call) -> Reply {
 }
 
 async fn define_lazy(call: Call) -> Reply {
-    let request = call.json::<TopicBody>()?.parse_definition(call.namespace()?)?;
+    let request = call.json::<TopicBody>()?.parse_definition(Origin::Rest, call.namespace()?)?;
     let definition = call.control.define_lazy_topic(&call.op, request).await?;
     json_as(created_if(definition.is_new), DefinitionEcho::from(&*definition.value))
 }

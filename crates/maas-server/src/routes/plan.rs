@@ -8,7 +8,7 @@ use maas_api::config::{Files, Input, export};
 use maas_api::ops::ListQuery;
 use maas_api::plan::PlanReply;
 use maas_control::{Control, Op};
-use maas_domain::plan::{Plan, Remark};
+use maas_domain::plan::Plan;
 use maas_domain::{Refusal, check_length};
 
 use super::config::DOCUMENT;
@@ -116,12 +116,7 @@ impl Planned {
             op.caller.check_acts_in(&op.registry, namespace)?;
             op.caller.namespace = Some(namespace.clone());
         }
-        let is_whole = input.errors.is_empty();
-        let mut plan = control.plan(&op, &input.instructions, prune && is_whole && input.documents > 0).await?;
-        if prune && is_whole && input.documents == 0 {
-            let message = "the input has no documents, so pruning would delete all that was declared; check the files";
-            plan.errors.push(Remark { instruction: None, message: message.into() });
-        }
+        let plan = control.plan(&op, &input.instructions, prune && input.errors.is_empty()).await?;
         Ok(Self { op, input, plan })
     }
 
