@@ -59,9 +59,9 @@ impl ListQuery {
 /// A missing side is null, and a secret is `***`.
 #[derive(Debug, Serialize, ToSchema)]
 pub struct FieldChange {
-    field: String,
-    from: Option<String>,
-    to: Option<String>,
+    pub field: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
 }
 
 pub(crate) fn changes(fields: Vec<Field>) -> Vec<FieldChange> {

@@ -238,6 +238,10 @@ impl Registry {
         get!(self, Owner, Key::Owner(namespace.to_owned()))
     }
 
+    pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
+        from!(self, Release, Key::Release(String::new()))
+    }
+
     /// The origin of the namespace's blue/green domain, or else the namespace itself.
     pub fn origin_of<'a>(&'a self, namespace: &'a str) -> &'a str {
         self.domain_of(namespace).map_or(namespace, |domain| &domain.origin)

@@ -9,6 +9,7 @@ use maas_domain::Secret;
 use maas_runtime::serve::{self, BindAddress, Tls};
 use maas_runtime::settings::{SettingError, Settings};
 
+use crate::console::SessionKey;
 use crate::http::{OpenRoutes, Security};
 use crate::provided::Provided;
 
@@ -35,11 +36,14 @@ impl Config {
         let mode = settings.choice("EXECUTION_MODE", &modes, Mode::Active)?;
         let kafka_timeout = positive(settings, "KAFKA_CLIENT_TIMEOUT", 10)?;
         let uses_tokens = settings.flag("KUBERNETES_M2M_ENABLED", false)?;
+        let cipher = cipher(settings, &secrets)?;
+        let tls = Tls::read(settings)?;
+        let (session_key, serves_tls) = (SessionKey::new(&cipher), tls.is_some());
         Ok(Self {
             bind: serve::bind_address(settings)?,
-            tls: Tls::read(settings)?,
+            tls,
             store: database(settings, &secrets, mode != Mode::Active)?,
-            cipher: cipher(settings, &secrets)?,
+            cipher,
             control: maas_control::Settings {
                 mode,
                 production: settings.flag("PRODUCTION_MODE", false)?,
@@ -57,6 +61,8 @@ impl Config {
             security: Security {
                 open_routes: open_routes(settings)?,
                 isolation_header: settings.flag("SECURITY_ISOLATION_HEADER_ENABLED", false)?,
+                session_key,
+                serves_tls,
             },
             tokens: uses_tokens.then(|| TokenSettings::read(settings, &["maas"])).transpose()?,
             provided: Provided::read(settings, &secrets)?,

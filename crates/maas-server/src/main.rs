@@ -6,6 +6,7 @@
 #![recursion_limit = "256"]
 
 mod config;
+mod console;
 mod http;
 mod import;
 mod provided;

@@ -11,6 +11,7 @@ use maas_domain::bluegreen::Version;
 use maas_domain::{Refusal, Registry, check_length};
 
 use super::{ApiError, App};
+use crate::console::{SessionKey, Visit};
 
 /// The groups of routes that `SECURITY_ANONYMOUS_ROUTES` can open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub enum OpenRoutes {
 pub struct Security {
     pub open_routes: Vec<OpenRoutes>,
     pub isolation_header: bool,
+    pub session_key: SessionKey,
+    pub serves_tls: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +35,8 @@ pub struct Access {
     /// Even a manager must name the request namespace.
     pub needs_namespace: bool,
     pub anonymous: Anonymous,
+    /// The caller is known by the console's cookie alone, which counts on no other route.
+    by_session: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +53,7 @@ impl Access {
     pub const AGENT_OR_MANAGER: Self = Self::to(&[Role::Agent, Role::Manager]);
 
     pub const fn to(roles: &'static [Role]) -> Self {
-        Self { roles, needs_namespace: false, anonymous: Anonymous::Refused }
+        Self { roles, needs_namespace: false, anonymous: Anonymous::Refused, by_session: false }
     }
 
     pub const fn in_namespace(self) -> Self {
@@ -64,11 +69,15 @@ impl Access {
         Self { anonymous: Anonymous::IfOpened(group), ..self }
     }
 
+    pub const fn by_session(self) -> Self {
+        Self { by_session: true, ..self }
+    }
+
     pub fn role_names(&self) -> String {
         self.roles.iter().map(|role| role.name()).collect::<Vec<_>>().join(" or ")
     }
 
-    pub(super) fn check(&self, Op { caller, registry, .. }: &Op) -> Result<(), ApiError> {
+    pub fn check(&self, Op { caller, registry, .. }: &Op) -> Result<(), ApiError> {
         let has_role = self.roles.iter().any(|role| caller.has(*role));
         match caller.identity {
             Identity::Token if !has_role => {
@@ -103,6 +112,10 @@ impl App {
         namespace_in_path: Option<&str>,
         registry: &Registry,
     ) -> Result<Caller, ApiError> {
+        if access.by_session {
+            let session = self.visit(headers, registry).and_then(|visit| visit.session);
+            return session.map(|session| session.caller()).ok_or_else(|| ApiError::unauthorized("sign in first"));
+        }
         let mut caller = Caller {
             identity: Identity::Anonymous,
             namespace: header(headers, "X-Origin-Namespace")?.or(namespace_in_path).map(str::to_owned),
@@ -125,6 +138,18 @@ impl App {
             return Err(Refusal::Forbidden("this route needs Basic credentials or a Bearer token".into()).into());
         }
         Ok(caller)
+    }
+
+    pub fn session_key(&self) -> &SessionKey {
+        &self.security.session_key
+    }
+
+    pub fn serves_tls(&self) -> bool {
+        self.security.serves_tls
+    }
+
+    pub fn visit(&self, headers: &HeaderMap, registry: &Registry) -> Option<Visit> {
+        Visit::of(self.session_key(), headers, registry, chrono::Utc::now())
     }
 
     async fn sign_in(&self, caller: &mut Caller, credentials: &str, registry: &Registry) -> Result<(), ApiError> {

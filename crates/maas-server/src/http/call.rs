@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use http::{HeaderValue, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use maas_api::read::{self, MAX_BODY_BYTES};
 use maas_api::{ApiVersion, StrayKeys};
@@ -37,6 +37,7 @@ pub struct Call {
     /// The first parameter of the path, if it has any.
     pub parameter: String,
     pub body: Bytes,
+    pub headers: HeaderMap,
     route: &'static Route,
     uri: Uri,
 }
@@ -76,6 +77,7 @@ impl Call {
             version: route.version,
             parameter: parameter.unwrap_or_default(),
             body: Bytes::new(),
+            headers: parts.headers,
             route,
             uri: parts.uri,
         })

@@ -36,6 +36,26 @@ impl ApiError {
         Self::of_class(StatusCode::UNAUTHORIZED, "unauthorized error", cause.to_string())
     }
 
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
+    pub fn cause(&self) -> &str {
+        self.explanation.as_ref().unwrap_or(&self.reason)
+    }
+
+    /// No route has the path. What a route does not find comes with an explanation.
+    pub fn is_unrouted(&self) -> bool {
+        self.status == StatusCode::NOT_FOUND && self.explanation.is_none()
+    }
+
+    /// This error with a page in place of its JSON.
+    pub fn shown_as(self, page: Response) -> Response {
+        let (mut parts, (own, body)) = (self.into_response().into_parts().0, page.into_parts());
+        parts.headers.extend(own.headers);
+        Response::from_parts(parts, body)
+    }
+
     fn of_class(status: StatusCode, reason: &str, explanation: String) -> Self {
         Self { status, reason: reason.to_owned(), explanation: Some(explanation), allowed: None }
     }

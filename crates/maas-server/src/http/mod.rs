@@ -35,6 +35,7 @@ pub use work::Workers;
 
 use self::error::Failure;
 use self::route::Index;
+use crate::console::{self, PageRequest};
 
 /// The `path` label of every request that matches no route.
 const UNKNOWN_PATH: &str = "unknown";
@@ -42,6 +43,7 @@ const UNKNOWN_PATH: &str = "unknown";
 pub struct App {
     pub control: Arc<Control>,
     pub metrics: prometheus::Registry,
+    /// Those of the API, without the console's.
     pub routes: Vec<Route>,
     pub leaving: CancellationToken,
     security: Security,
@@ -70,7 +72,8 @@ impl App {
     ) -> impl Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone {
         // It lives as long as the process, and a plain reference spares every request the counting.
         let app: &'static Self = Box::leak(Box::new(self));
-        let index: &'static Index = Box::leak(Box::new(Index::of(&app.routes)));
+        let served = [app.routes.clone(), console::routes()].concat().leak();
+        let index: &'static Index = Box::leak(Box::new(Index::of(served)));
         let service = tower::service_fn(move |request: Request<Incoming>| {
             app.serve(index.find(request.method(), request.uri().path()), request.map(Body::new))
                 .map(Ok::<_, Infallible>)
@@ -90,6 +93,7 @@ impl App {
         // Probes and scrapes would drown the rest.
         let is_traced = path.starts_with("/api/");
         let span = if is_traced { traces::request_span(&method, path, &id, &parts.headers) } else { Span::none() };
+        let page = PageRequest::of(&parts);
         let mut writer = None;
         let reply = async {
             let route = route?;
@@ -98,9 +102,16 @@ impl App {
                 writer = Some((route, call.op.clone()));
             }
             call.admit(&mut body).await?;
+            if page.as_ref().is_some_and(|page| page.is_form) {
+                console::check_form(&call)?;
+            }
             self.workers.handle(route, call).await
         };
-        let mut response = reply.instrument(span.clone()).await.into_response();
+        let reply = reply.instrument(span.clone()).await;
+        let mut response = match page {
+            Some(page) => page.finish(self, reply),
+            None => reply.into_response(),
+        };
         call::discard(body).await;
         if let Some((route, op)) = writer.filter(|_| response.status().is_client_error())
             && let Some(Failure(cause)) = response.extensions().get()

@@ -1,0 +1,53 @@
+//! The fields of a posted form, or of a query.
+
+use std::str::FromStr;
+
+use maas_control::Paging;
+use maas_domain::{Refusal, check_length};
+use url::form_urlencoded::{self, Parse};
+
+use crate::http::Call;
+
+#[derive(Clone, Copy)]
+pub struct Form<'a>(Parse<'a>);
+
+impl<'a> Form<'a> {
+    pub fn of(call: &'a Call) -> Self {
+        Self(form_urlencoded::parse(&call.body))
+    }
+
+    pub fn in_query(call: &'a Call) -> Self {
+        Self(call.query_pairs())
+    }
+
+    /// As it was typed. Empty if it is missing.
+    pub fn text(mut self, key: &str) -> String {
+        self.0.find(|(each, _)| each == key).map(|(_, value)| value.into_owned()).unwrap_or_default()
+    }
+
+    /// A short text without the spaces around it. Empty counts as missing.
+    pub fn name(self, key: &str) -> Result<Option<String>, Refusal> {
+        let text = self.text(key).trim().to_owned();
+        check_length(key, &text)?;
+        if text.contains('\0') {
+            return Err(Refusal::Invalid(format!("{key} must be text without NUL")));
+        }
+        Ok(Some(text).filter(|text| !text.is_empty()))
+    }
+
+    pub fn required(self, key: &str) -> Result<String, Refusal> {
+        self.name(key)?.ok_or_else(|| Refusal::Invalid(format!("the {key} is missing; fill it in")))
+    }
+
+    pub fn parsed<T: FromStr<Err = Refusal>>(self, key: &str) -> Result<Option<T>, Refusal> {
+        self.name(key)?.map(|text| text.parse()).transpose()
+    }
+
+    pub fn paging(self, limit: u32) -> Paging {
+        Paging { after: Some(self.text("after")).filter(|cursor| !cursor.is_empty()), limit }
+    }
+
+    pub fn has(self, key: &str) -> bool {
+        !self.text(key).is_empty()
+    }
+}

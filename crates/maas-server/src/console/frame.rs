@@ -1,0 +1,78 @@
+//! What surrounds every page: the navigation, the account, and the token for its forms.
+
+use askama::Template;
+use axum::response::{Html, IntoResponse};
+use http::StatusCode;
+use maas_domain::account::Role;
+
+use super::session::{Session, Visit};
+use super::{assets, link};
+use crate::http::{ApiError, App, Call, Reply};
+
+pub struct Section {
+    pub path: &'static str,
+    pub label: &'static str,
+    /// An SVG path, 24 units square.
+    pub icon: &'static str,
+}
+
+const SECTIONS: [Section; 7] = [
+    Section { path: link::OVERVIEW, label: "Overview", icon: "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z" },
+    Section { path: link::NAMESPACES, label: "Namespaces", icon: "M3 19V5h6l2 3h10v11z" },
+    Section { path: link::ENTITIES, label: "Topics & vhosts", icon: "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5" },
+    Section { path: link::DRIFT, label: "Drift", icon: "M3 12h4l3-8 4 16 3-8h4" },
+    Section { path: link::EVENTS, label: "Events", icon: "M12 3a9 9 0 100 18 9 9 0 000-18zM12 7v5l3 2" },
+    Section { path: link::BLUE_GREEN, label: "Blue/green", icon: "M4 8h15M15 4l4 4-4 4M20 16H5M9 12l-4 4 4 4" },
+    Section { path: link::EDITOR, label: "Plan & apply", icon: "M6 3h9l4 4v14H6zM9.5 10h6M12.5 7v6M9.5 17h6" },
+];
+
+pub struct Frame {
+    pub session: Option<Session>,
+    pub csrf: String,
+    /// The path of the section that the page belongs to.
+    pub section: &'static str,
+}
+
+impl Frame {
+    pub fn new(app: &App, visit: Option<&Visit>, section: &'static str) -> Self {
+        Self {
+            session: visit.and_then(|visit| visit.session.clone()),
+            csrf: visit.map(|visit| visit.form_token(app.session_key())).unwrap_or_default(),
+            section,
+        }
+    }
+
+    pub fn of(call: &Call, section: &'static str) -> Self {
+        Self::new(call.app, call.app.visit(&call.headers, &call.op.registry).as_ref(), section)
+    }
+
+    pub fn outside_sections(self) -> Self {
+        Self { section: "", ..self }
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.session.as_ref().is_some_and(|session| session.account.has(role))
+    }
+
+    /// Whether the operations routes are open to the account.
+    pub fn operates(&self) -> bool {
+        self.has(Role::Manager) || self.has(Role::Agent)
+    }
+
+    pub fn lacks_namespace(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.is_confined() && session.namespace.is_none())
+    }
+
+    pub fn sections(&self) -> impl Iterator<Item = &'static Section> {
+        SECTIONS.iter().filter(|section| self.operates() || section.path == link::BLUE_GREEN)
+    }
+
+    pub fn asset(&self, name: &str) -> String {
+        assets::address(name)
+    }
+}
+
+pub fn page(template: impl Template) -> Reply {
+    let failed = |error| ApiError::plain(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot render the page: {error}"));
+    Ok(Html(template.render().map_err(failed)?).into_response())
+}

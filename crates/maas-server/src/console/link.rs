@@ -1,0 +1,91 @@
+//! The console's addresses. Names go in the query, since no escape keeps a browser from resolving `..` in a path.
+
+use maas_domain::inventory::{Entity, Status};
+use url::form_urlencoded::Serializer;
+
+use super::ROOT;
+use super::form::Form;
+
+pub const OVERVIEW: &str = ROOT;
+pub const SIGN_IN: &str = "/console/sign-in";
+pub const SIGN_OUT: &str = "/console/sign-out";
+pub const SCOPE: &str = "/console/scope";
+pub const NAMESPACES: &str = "/console/namespaces";
+pub const NAMESPACE: &str = "/console/namespace";
+pub const EXPORT: &str = "/console/export";
+pub const ENTITIES: &str = "/console/entities";
+pub const ENTITY: &str = "/console/entity";
+pub const DRIFT: &str = "/console/drift";
+pub const EVENTS: &str = "/console/events";
+pub const BLUE_GREEN: &str = "/console/blue-green";
+pub const EDITOR: &str = "/console/editor";
+pub const APPLY: &str = "/console/editor/apply";
+
+/// Leaves out the parameters that are empty.
+pub fn to(path: &str, parameters: &[(&str, &str)]) -> String {
+    let given = parameters.iter().filter(|(_, value)| !value.is_empty());
+    let query = Serializer::new(String::new()).extend_pairs(given).finish();
+    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+}
+
+pub fn sign_in(next: &str) -> String {
+    to(SIGN_IN, &[("next", if next == OVERVIEW { "" } else { next })])
+}
+
+/// `target` if it is a page of the console, so that a link cannot send someone elsewhere once they have signed in.
+pub fn within_console(target: &str) -> &str {
+    let path = target.split('?').next().unwrap_or_default();
+    let is_page = [NAMESPACES, NAMESPACE, ENTITIES, ENTITY, DRIFT, EVENTS, BLUE_GREEN, EDITOR, APPLY].contains(&path);
+    if is_page && target.bytes().all(|byte| byte.is_ascii_graphic()) { target } else { OVERVIEW }
+}
+
+pub fn namespace(name: &str) -> String {
+    to(NAMESPACE, &[("name", name)])
+}
+
+pub fn in_namespace(path: &str, namespace: &str) -> String {
+    to(path, &[("namespace", namespace)])
+}
+
+pub fn entity(entity: &Entity) -> String {
+    to(ENTITY, &[("kind", entity.kind().name()), ("instance", entity.instance()), ("name", entity.name())])
+}
+
+pub fn entities(namespace: &str, key: &str, value: &str) -> String {
+    to(ENTITIES, &[("namespace", namespace), (key, value)])
+}
+
+/// Within the namespace and the instance that the query names.
+pub fn with_status(query: &Form<'_>, status: &Status) -> String {
+    keeping(ENTITIES, *query, &["namespace", "instance"], ("status", status.name()))
+}
+
+pub fn editing(namespace: &str) -> String {
+    to(EDITOR, &[("namespace", namespace), ("current", "true")])
+}
+
+pub fn events_of(namespace: &str, entity: &str) -> String {
+    to(EVENTS, &[("namespace", namespace), ("entity", entity)])
+}
+
+/// The links under one page of a list.
+pub struct Pager {
+    pub first: Option<String>,
+    pub next: Option<String>,
+}
+
+impl Pager {
+    /// The links keep those parameters of the query that `keys` names.
+    pub fn new(path: &str, query: Form<'_>, keys: &[&str], next: Option<&str>) -> Self {
+        Self {
+            first: query.has("after").then(|| keeping(path, query, keys, ("after", ""))),
+            next: next.map(|cursor| keeping(path, query, keys, ("after", cursor))),
+        }
+    }
+}
+
+fn keeping(path: &str, query: Form<'_>, keys: &[&str], added: (&str, &str)) -> String {
+    let values: Vec<_> = keys.iter().map(|key| query.text(key)).collect();
+    let kept = keys.iter().copied().zip(values.iter().map(String::as_str));
+    to(path, &kept.chain([added]).collect::<Vec<_>>())
+}

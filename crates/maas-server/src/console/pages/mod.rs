@@ -1,0 +1,60 @@
+//! One module a page. Each has the access of the API route that it stands for.
+
+mod blue_green;
+mod drift;
+mod editor;
+mod entities;
+mod entity;
+mod events;
+mod namespaces;
+mod overview;
+mod secrets;
+mod sign_in;
+
+use http::Method;
+use maas_domain::account::Role;
+
+use super::link;
+use crate::http::{Access, Call, Reply, Route};
+
+const OPERATOR: Access = Access::AGENT_OR_MANAGER.by_session();
+const ANY_ROLE: Access = Access::to(&[Role::Agent, Role::Manager, Role::BgOperator]).by_session();
+
+/// Of a list.
+const PAGE_ROWS: u32 = 50;
+/// Of a list that is one part of a page.
+const GLIMPSE_ROWS: u32 = 8;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        get(link::SIGN_IN, Access::OPEN, sign_in::show),
+        post(link::SIGN_IN, Access::OPEN, sign_in::sign_in),
+        post(link::SIGN_OUT, Access::OPEN, sign_in::sign_out),
+        get(link::SCOPE, Access::OPEN, sign_in::show_scope),
+        post(link::SCOPE, Access::OPEN, sign_in::change_scope),
+        get(link::OVERVIEW, ANY_ROLE, overview::show),
+        get(link::NAMESPACES, OPERATOR, namespaces::list),
+        get(link::NAMESPACE, OPERATOR, namespaces::show),
+        post(link::NAMESPACE, OPERATOR, namespaces::change),
+        get(link::EXPORT, OPERATOR, namespaces::export),
+        get(link::ENTITIES, OPERATOR, entities::list),
+        get(link::ENTITY, OPERATOR, entity::show),
+        post(link::ENTITY, OPERATOR, entity::show_with_secrets).only_reads(),
+        get(link::DRIFT, OPERATOR, drift::show),
+        post(link::DRIFT, OPERATOR, drift::scan),
+        get(link::EVENTS, OPERATOR, events::list),
+        get(link::BLUE_GREEN, ANY_ROLE, blue_green::show),
+        get(link::EDITOR, OPERATOR, editor::show),
+        post(link::EDITOR, OPERATOR, editor::plan).only_reads(),
+        post(link::APPLY, OPERATOR, editor::apply),
+        get(link::APPLY, OPERATOR, editor::show),
+    ]
+}
+
+fn get<F: Future<Output = Reply> + Send + 'static>(path: &str, access: Access, handler: fn(Call) -> F) -> Route {
+    Route::new(Method::GET, path, access, handler, "A page")
+}
+
+fn post<F: Future<Output = Reply> + Send + 'static>(path: &str, access: Access, handler: fn(Call) -> F) -> Route {
+    Route::new(Method::POST, path, access, handler, "A form").takes_text("application/x-www-form-urlencoded", "")
+}

@@ -1,0 +1,84 @@
+//! The namespaces, and one of them with its owner, its pause and its export.
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect};
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use maas_domain::Refusal;
+use maas_domain::inventory::{Filter, NamespaceSummary};
+
+use super::entities::{self, EntityTable};
+use super::events::{self, EventTable};
+use super::{GLIMPSE_ROWS, PAGE_ROWS};
+use crate::console::form::Form;
+use crate::console::frame::{Frame, page};
+use crate::console::link::{self, Pager};
+use crate::console::show::{self, Count};
+use crate::http::{ApiError, Call, Reply};
+
+#[derive(Template)]
+#[template(path = "namespaces.html")]
+struct NamespacesPage<'a> {
+    frame: Frame,
+    query: Form<'a>,
+    rows: Vec<NamespaceSummary>,
+    pager: Pager,
+}
+
+#[derive(Template)]
+#[template(path = "namespace.html")]
+struct NamespacePage {
+    frame: Frame,
+    summary: NamespaceSummary,
+    was_saved: bool,
+    entities: EntityTable,
+    events: EventTable,
+}
+
+pub async fn list(call: Call) -> Reply {
+    let query = Form::in_query(&call);
+    let found = call.control.namespaces(&call.op, query.name("namespace")?.as_deref(), &query.paging(PAGE_ROWS))?;
+    let pager = Pager::new(link::NAMESPACES, query, &["namespace"], found.next.as_deref());
+    page(NamespacesPage { frame: Frame::of(&call, link::NAMESPACES), query, rows: found.items, pager })
+}
+
+pub async fn show(call: Call) -> Reply {
+    let query = Form::in_query(&call);
+    let name = query.required("name")?;
+    let summary = call.control.namespaces(&call.op, Some(&name), &query.paging(1))?.items.pop();
+    let summary = summary.ok_or_else(|| Refusal::NotFound(format!("nothing is registered in namespace '{name}'")))?;
+    let (rows, _) = entities::first(&call, Some(&name), &Filter::default(), GLIMPSE_ROWS).await?;
+    page(NamespacePage {
+        frame: Frame::of(&call, link::NAMESPACES),
+        summary,
+        was_saved: query.has("saved"),
+        entities: EntityTable { rows },
+        events: events::latest(&call, Some(&name), None).await,
+    })
+}
+
+pub async fn change(call: Call) -> Reply {
+    let (name, form) = (Form::in_query(&call).required("name")?, Form::of(&call));
+    let change = form.text("change");
+    match change.as_str() {
+        "owner" => call.control.set_owner(&call.op, &name, &form.text("team"), &form.text("contact")).await?,
+        "pause" | "resume" => call.control.set_paused(&call.op, &name, change == "pause").await?,
+        _ => return Err(Refusal::Invalid("change must be owner, pause or resume".into()).into()),
+    }
+    let saved = if change == "owner" { "true" } else { "" };
+    Ok(Redirect::to(&link::to(link::NAMESPACE, &[("name", &name), ("saved", saved)])).into_response())
+}
+
+pub async fn export(call: Call) -> Reply {
+    let name = Form::in_query(&call).required("namespace")?;
+    let file = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+    let headers = [
+        (CONTENT_TYPE, "application/yaml; charset=utf-8".to_owned()),
+        (CONTENT_DISPOSITION, format!("attachment; filename=\"{file}.yaml\"")),
+    ];
+    Ok((headers, exported(&call, &name)?).into_response())
+}
+
+pub fn exported(call: &Call, namespace: &str) -> Result<String, ApiError> {
+    call.op.caller.operating_scope(&call.op.registry, Some(namespace))?;
+    Ok(maas_api::config::export(&call.op.registry, namespace))
+}

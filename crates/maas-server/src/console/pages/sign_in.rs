@@ -1,0 +1,98 @@
+//! Signing in and out, and choosing the namespace that an agent acts in.
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect};
+use http::HeaderMap;
+use http::header::{FORWARDED, ORIGIN, SET_COOKIE};
+
+use crate::console::form::Form;
+use crate::console::frame::{Frame, page};
+use crate::console::session::{Session, Visit};
+use crate::console::{link, show};
+use crate::http::{ApiError, Call, Reply};
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignInPage<'a> {
+    frame: Frame,
+    next: &'a str,
+    username: &'a str,
+    error: Option<&'a str>,
+    has_no_accounts: bool,
+}
+
+#[derive(Template)]
+#[template(path = "scope.html")]
+struct ScopePage {
+    frame: Frame,
+    session: Session,
+}
+
+pub async fn show(call: Call) -> Reply {
+    let registry = call.control.registry().await?;
+    let next = Form::in_query(&call).text("next");
+    let visit = call.app.visit(&call.headers, &registry).unwrap_or_else(Visit::anonymous);
+    if visit.session.is_some() {
+        return Ok(Redirect::to(link::within_console(&next)).into_response());
+    }
+    let (frame, has_no_accounts) = (Frame::new(call.app, Some(&visit), ""), registry.accounts().next().is_none());
+    with_cookie(&call, &visit, page(SignInPage { frame, next: &next, username: "", error: None, has_no_accounts })?)
+}
+
+pub async fn sign_in(call: Call) -> Reply {
+    let (registry, form) = (call.control.registry().await?, Form::of(&call));
+    let [username, password, next] = ["username", "password", "next"].map(|key| form.text(key));
+    match call.control.sign_in(&registry, &username, &password).await {
+        Ok(account) => {
+            tracing::info!(request_id = call.op.request_id, account = account.username, "signed in to the console");
+            let visit = Visit::signed_in(account, chrono::Utc::now());
+            with_cookie(&call, &visit, Redirect::to(link::within_console(&next)))
+        }
+        Err(error) => {
+            let (error, frame) = (ApiError::from(error), Frame::of(&call, ""));
+            let (next, username, has_no_accounts) = (&next, &username, registry.accounts().next().is_none());
+            let shown = page(SignInPage { frame, next, username, error: Some(error.cause()), has_no_accounts })?;
+            Ok(error.shown_as(shown))
+        }
+    }
+}
+
+pub async fn sign_out(call: Call) -> Reply {
+    with_cookie(&call, &Visit::anonymous(), Redirect::to(link::SIGN_IN))
+}
+
+pub async fn show_scope(mut call: Call) -> Reply {
+    let (_, session) = resume(&mut call).await?;
+    page(ScopePage { frame: Frame::of(&call, ""), session })
+}
+
+pub async fn change_scope(mut call: Call) -> Reply {
+    let (mut visit, mut session) = resume(&mut call).await?;
+    let namespace = Form::of(&call).required("namespace")?;
+    session.caller().check_acts_in(&call.op.registry, &namespace)?;
+    session.namespace = Some(namespace);
+    visit.session = Some(session);
+    with_cookie(&call, &visit, Redirect::to(link::OVERVIEW))
+}
+
+/// Without the access check, which an agent fails until it has a namespace.
+async fn resume(call: &mut Call) -> Result<(Visit, Session), ApiError> {
+    call.op.registry = call.control.registry().await?;
+    let visit = call.app.visit(&call.headers, &call.op.registry);
+    let resumed = visit.and_then(|visit| visit.session.clone().map(|session| (visit, session)));
+    resumed.ok_or_else(|| ApiError::unauthorized("sign in first"))
+}
+
+fn with_cookie(call: &Call, visit: &Visit, reply: impl IntoResponse) -> Reply {
+    let is_secure = call.app.serves_tls() || is_over_https(&call.headers);
+    Ok(([(SET_COOKIE, visit.cookie(call.app.session_key(), is_secure))], reply).into_response())
+}
+
+/// A browser names the scheme in the `Origin` of each POST, whoever ends TLS. A false claim only tightens the cookie.
+fn is_over_https(headers: &HeaderMap) -> bool {
+    let says = |name: &str, text: &str| {
+        let mut values = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        values.any(|value| value.to_ascii_lowercase().replace('"', "").contains(text))
+    };
+    says(ORIGIN.as_str(), "https://") || says("x-forwarded-proto", "https") || says(FORWARDED.as_str(), "proto=https")
+}
