@@ -11,12 +11,20 @@ from harness.services import BASE_PORT
 
 
 @pytest.fixture(scope="session")
-def cli():
+def own_variables(tmp_path_factory):
+    """The user's variables, without those that choose a server, and with a context file of the tests' own."""
+    connection = {"URL", "CONTEXT", "NAMESPACE", "USERNAME", "PASSWORD", "TOKEN", "CA_FILE"}
+    unset = {f"MAAS_{name}": "" for name in connection}
+    return {**os.environ, **unset, "XDG_CONFIG_HOME": str(tmp_path_factory.mktemp("config"))}
+
+
+@pytest.fixture(scope="session")
+def cli(own_variables):
     """cli(*arguments): runs `maas sandbox`. Reading its output to the end shows that no service holds the pipes."""
 
     def run(*arguments, expect=0, program=os.environ["MAAS_CLI"], **variables):
         command = [program, "sandbox", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **variables})
+        done = subprocess.run(command, capture_output=True, text=True, env={**own_variables, **variables})
         assert done.returncode == expect, done.stderr
         return done
 

@@ -12,6 +12,7 @@ import jwt
 import psycopg
 import pytest
 import requests
+import yaml
 from harness import eventually
 
 
@@ -61,6 +62,35 @@ def test_printed_curl_lines_work(printed):
     assert instance["addresses"] == {"PLAINTEXT": [address(printed, "Kafka")]}
 
 
+def list_topics(printed, variables):
+    [line] = re.findall(r"^.* get topics.*", printed, re.MULTILINE)
+    return subprocess.check_output(["sh", "-c", line], cwd="/", env=variables, text=True)
+
+
+def test_command_line_works_at_once_and_the_console_is_named(printed, own_variables, folder):
+    assert "maas get topics\n" in printed
+    assert "maas.demo.orders" in list_topics(printed, own_variables)
+    console, command = re.search(r"The console is at (\S+)\. Sign in as manager.*\n(.*)", printed).groups()
+    assert requests.get(console, timeout=30).ok
+    password = subprocess.check_output(["sh", "-c", command], text=True).strip()
+    assert password == (folder / "secrets/manager-password").read_text()
+
+
+def test_context_of_the_user_stays_as_it_is_and_in_use(printed, sandbox, own_variables, tmp_path):
+    theirs = {"url": "http://127.0.0.1:1", "username": "ann", "password": "theirs"}
+    file = tmp_path / "maas/contexts.yaml"
+    file.parent.mkdir()
+    file.write_text(yaml.safe_dump({"current": "sandbox", "contexts": {"sandbox": theirs}}))
+    elsewhere = {"XDG_CONFIG_HOME": str(tmp_path)}
+
+    assert "maas.demo.orders" in list_topics(sandbox("status", **elsewhere).stdout, own_variables | elsewhere)
+    again = sandbox("up", **elsewhere).stdout
+    saved = yaml.safe_load(file.read_text())
+    assert (saved["current"], saved["contexts"]["sandbox"]) == ("sandbox", theirs)
+    assert "get topics --context sandbox-2\n" in again
+    assert "maas.demo.orders" in list_topics(again, own_variables | elsewhere)
+
+
 def test_repeating_it_restarts_nothing(printed, sandbox, folder):
     def pids():
         return {file: file.read_text() for file in folder.glob("*/pid")}
@@ -105,7 +135,9 @@ def test_everything_listens_on_loopback_only(printed, folder, processes_in):
     assert {ipv4} <= listening_addresses(processes_in(folder)) <= {ipv4, ipv4_in_ipv6, ipv6}
 
 
-def test_down_leaves_no_process_and_the_data_returns_on_other_ports(printed, sandbox, folder, processes_in, occupy):
+def test_down_leaves_no_process_and_the_data_returns_on_other_ports(
+    printed, sandbox, folder, processes_in, occupy, own_variables
+):
     _, vhost_before, _ = paste_curl_lines(printed)
     sandbox("down")
     eventually(lambda: not processes_in(folder))
@@ -117,6 +149,7 @@ def test_down_leaves_no_process_and_the_data_returns_on_other_ports(printed, san
     assert not {int(port) for port in re.findall(r"127\.0\.0\.1:(\d+)", moved)} & set(taken)
     _, vhost, _ = paste_curl_lines(moved)
     assert vhost["password"] == vhost_before["password"]
+    assert "maas.demo.orders" in list_topics(moved, own_variables)
 
 
 def test_data_can_be_deleted(printed, sandbox, folder):

@@ -1,36 +1,130 @@
 //! The `maas` command line. Each command is a module with its arguments and a `run`.
 
+mod commands;
+mod config;
+mod connection;
+mod contexts;
+mod failure;
+mod files;
+mod hints;
 mod progress;
+mod resources;
 mod sandbox;
+mod term;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{account, bluegreen, context, drift, events, export, instance, namespace};
+use crate::connection::Connection;
+
+const AFTER_HELP: &str = "\
+To try it on this machine:  maas sandbox up
+To use an installation:     maas context set NAME --url URL --username USER
+
+Exit status: 0 done; 1 failed; 2 wrong usage; 3 from --check when something differs.";
 
 /// Kafka topics and RabbitMQ vhosts for microservices.
 #[derive(Parser)]
-#[command(name = "maas", version)]
+#[command(name = "maas", version, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what applying config files would change
+    Plan(config::Plan),
+    /// Show the plan and carry it out, asking first if it can lose messages
+    Apply(config::Apply),
+    /// Check config files, with no server
+    Validate(config::Validate),
+    /// List topics, vhosts, instances, accounts and the rest
+    Get(resources::Get),
+    /// Show all about one of them; for a topic or a vhost, also its messages and consumers
+    Describe(resources::Describe),
+    /// Delete one of them
+    Delete(resources::Delete),
+    /// Register Kafka clusters and RabbitMQ brokers
+    #[command(subcommand)]
+    Instance(instance::Command),
+    /// Create accounts and change their passwords
+    #[command(subcommand)]
+    Account(account::Command),
+    /// Onboard and offboard teams, and pause repairs
+    #[command(subcommand)]
+    Namespace(namespace::Command),
+    /// Compare the brokers with what is registered, and repair them
+    Drift(drift::Drift),
+    /// List changes, repairs and refused writes, newest first
+    Events(events::Events),
+    /// Write a namespace as config YAML
+    Export(export::Export),
+    /// Run two versions of an application in two namespaces, and switch between them
+    #[command(subcommand)]
+    Bluegreen(bluegreen::Command),
+    /// Save addresses and credentials, and switch between them
+    #[command(subcommand)]
+    Context(context::Command),
     /// A whole installation on this machine, on real brokers and without Docker
     #[command(subcommand)]
     Sandbox(sandbox::Command),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Sandbox(command) => command.run(),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+    std::panic::set_hook(Box::new(failure::report_panic));
+    let Cli { command, connection } = Cli::parse();
+    command.run(&connection).map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
+}
+
+impl Command {
+    fn run(self, connection: &Connection) -> Result<()> {
+        match self {
+            Self::Plan(command) => block_on(command.run(connection)),
+            Self::Apply(command) => block_on(command.run(connection)),
+            Self::Validate(command) => command.run(connection),
+            Self::Get(command) => block_on(command.run(&connection.open()?)),
+            Self::Describe(command) => block_on(command.run(&connection.open()?)),
+            Self::Delete(command) => block_on(command.run(&connection.open()?)),
+            Self::Instance(command) => block_on(command.run(&connection.open()?)),
+            Self::Account(command) => block_on(command.run(connection)),
+            Self::Namespace(command) => block_on(command.run(&connection.open()?)),
+            Self::Drift(command) => block_on(command.run(&connection.open()?)),
+            Self::Events(command) => block_on(command.run(&connection.open()?)),
+            Self::Export(command) => block_on(command.run(&connection.open()?)),
+            Self::Bluegreen(command) => block_on(command.run(&connection.open()?)),
+            Self::Context(command) => command.run(connection),
+            Self::Sandbox(command) => command.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "maas", &mut script);
+                term::print_plain(&String::from_utf8(script)?)
+            }
         }
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    runtime()?.block_on(work)
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_arguments_clash() {
+        Cli::command().debug_assert();
     }
 }

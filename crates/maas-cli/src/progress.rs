@@ -1,9 +1,42 @@
 //! Progress on standard error: spinners on a terminal, plain lines anywhere else.
 
-use std::time::Duration;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use tokio::time::timeout;
+
+use crate::term::{self, clean};
+
+const TICK: Duration = Duration::from_millis(120);
+/// Work that ends sooner shows no progress.
+const BEFORE_SPINNER: Duration = Duration::from_millis(300);
+const BETWEEN_LINES: Duration = Duration::from_secs(5);
+
+/// Shows that one call is under way, if it takes long.
+pub async fn during<T, E>(title: &str, work: impl Future<Output = Result<T, E>>) -> Result<T>
+where
+    anyhow::Error: From<E>,
+{
+    let (start, mut work) = (Instant::now(), pin!(work));
+    if let Ok(outcome) = timeout(BEFORE_SPINNER, &mut work).await {
+        return Ok(outcome?);
+    }
+    let style = ProgressStyle::with_template("{spinner:.cyan} {prefix} {elapsed:.dim}").ok();
+    let spinner = ProgressBar::new_spinner().with_style(style.unwrap_or_else(ProgressStyle::default_spinner));
+    spinner.set_prefix(clean(title));
+    spinner.enable_steady_tick(TICK);
+    loop {
+        if let Ok(outcome) = timeout(BETWEEN_LINES, &mut work).await {
+            spinner.finish_and_clear();
+            return Ok(outcome?);
+        }
+        if spinner.is_hidden() {
+            term::say(format_args!("{title}… {} s", start.elapsed().as_secs()));
+        }
+    }
+}
 
 /// Steps may run at the same time, on several threads.
 #[derive(Default)]
@@ -14,16 +47,16 @@ impl Steps {
     pub fn run<T>(&self, title: &str, work: impl FnOnce(&dyn Fn(&str)) -> Result<T>) -> Result<T> {
         let style = ProgressStyle::with_template("{spinner:.cyan} {prefix} {wide_msg:.dim}")?;
         let spinner = self.0.add(ProgressBar::new_spinner().with_style(style).with_prefix(title.to_owned()));
-        spinner.enable_steady_tick(Duration::from_millis(120));
+        spinner.enable_steady_tick(TICK);
         let outcome = work(&|doing| {
             if self.0.is_hidden() {
-                eprintln!("  {title}: {doing}");
+                term::say(format_args!("  {title}: {doing}"));
             }
             spinner.set_message(doing.to_owned());
         });
         spinner.finish_and_clear();
         let mark = if outcome.is_ok() { '✓' } else { '✗' };
-        self.0.suspend(|| eprintln!("{mark} {title} ({:.1} s)", spinner.elapsed().as_secs_f32()));
+        self.0.suspend(|| term::say(format_args!("{mark} {title} ({:.1} s)", spinner.elapsed().as_secs_f32())));
         outcome
     }
 }

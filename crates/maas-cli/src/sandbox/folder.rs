@@ -187,16 +187,19 @@ impl Folder {
 
     /// A `maas sandbox` command for this folder that works when pasted into a shell in any directory.
     pub fn command_line(&self, action: &str) -> String {
-        let us = std::env::current_exe().and_then(fs::canonicalize).ok();
-        let on_path = find_on_path("maas").and_then(|found| fs::canonicalize(found).ok());
-        let program = us.filter(|us| Some(us) != on_path.as_ref()).map_or_else(|| "maas".into(), |us| quoted(&us));
         let dir = if self.is_default { String::new() } else { format!(" --dir {}", quoted(&self.path)) };
-        format!("{program} sandbox {action}{dir}")
+        format!("{} sandbox {action}{dir}", this_program())
     }
+}
+
+/// As a shell in any directory finds it.
+pub fn this_program() -> String {
+    let us = std::env::current_exe().and_then(fs::canonicalize).ok();
+    let on_path = find_on_path("maas").and_then(|found| fs::canonicalize(found).ok());
+    us.filter(|us| Some(us) != on_path.as_ref()).map_or_else(|| "maas".into(), |us| quoted(&us))
 }
 
 /// As a shell needs it.
 pub fn quoted(path: &Path) -> String {
-    // Quoting fails only for a NUL byte, which no path holds.
-    shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default()
+    crate::term::quoted(&path.to_string_lossy())
 }

@@ -7,18 +7,19 @@ use lapin::options::{BasicGetOptions, BasicPublishOptions, ConfirmSelectOptions,
 use lapin::types::FieldTable;
 use lapin::uri::{AMQPUri, AMQPUserInfo};
 use lapin::{BasicProperties, Connection, ConnectionProperties};
+use maas_client::instances::Protocol;
+use maas_client::topics::Topic;
+use maas_client::vhosts::Vhost;
 use rdkafka::consumer::{Consumer, StreamConsumer};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
-
-use super::demo::{Topic, Vhost};
 
 const GREETING: &[u8] = br#"{"greeting":"Hello from the MaaS sandbox"}"#;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn through_kafka(topic: &Topic) -> Result<()> {
     let exchange = async {
-        let servers = topic.addresses.get("PLAINTEXT").context("it has no PLAINTEXT address")?;
+        let servers = topic.addresses.get(&Protocol::Plaintext).context("it has no PLAINTEXT address")?;
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", servers.join(","));
         let producer: FutureProducer = config.create()?;
@@ -38,9 +39,9 @@ pub async fn through_kafka(topic: &Topic) -> Result<()> {
 /// Uses a queue of its own, so that it never takes a message of the user's.
 pub async fn through_rabbit(vhost: &Vhost) -> Result<()> {
     let exchange = async {
-        let mut uri: AMQPUri = vhost.cnn.parse().map_err(|problem| anyhow!("{problem}"))?;
-        let password = vhost.password.strip_prefix("plain:").context("its password is not in plain form")?;
-        uri.authority.userinfo = AMQPUserInfo { username: vhost.username.clone(), password: password.into() };
+        let mut uri: AMQPUri = vhost.url.parse().map_err(|problem| anyhow!("{problem}"))?;
+        uri.authority.userinfo =
+            AMQPUserInfo { username: vhost.username.clone(), password: vhost.password.expose().into() };
         let connection = Connection::connect_uri(uri, ConnectionProperties::default()).await?;
         let channel = connection.create_channel().await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;
@@ -53,7 +54,7 @@ pub async fn through_rabbit(vhost: &Vhost) -> Result<()> {
         connection.close(200, "done".into()).await?;
         Ok(received.map(|message| message.delivery.data))
     };
-    expect_greeting(exchange).await.with_context(|| format!("no message passed through the vhost {}", vhost.cnn))
+    expect_greeting(exchange).await.with_context(|| format!("no message passed through the vhost {}", vhost.url))
 }
 
 async fn expect_greeting(exchange: impl Future<Output = Result<Option<Vec<u8>>>>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! `maas sandbox`: a whole installation on loopback.
 
+mod context;
 mod demo;
 mod folder;
 mod installation;
@@ -9,7 +10,6 @@ mod report;
 mod service;
 mod up;
 
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ use clap::{Args, Subcommand, value_parser};
 use self::folder::{Folder, Part};
 use self::installation::{Installation, NAMESPACE};
 use crate::progress::Steps;
+use crate::runtime;
+use crate::term::{self, print_plain as print};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -53,7 +55,7 @@ pub enum Command {
         #[command(flatten)]
         location: Location,
         /// The microservice's namespace
-        #[arg(long, default_value = NAMESPACE, value_parser = NonEmptyStringValueParser::new())]
+        #[arg(short, long, default_value = NAMESPACE, value_parser = NonEmptyStringValueParser::new())]
         namespace: String,
         /// The microservice's name
         #[arg(long, default_value = demo::MICROSERVICE, value_parser = NonEmptyStringValueParser::new())]
@@ -107,7 +109,7 @@ impl Command {
 
 fn down(folder: &Folder, delete_data: bool) -> Result<()> {
     if !folder.is_sandbox() {
-        eprintln!("There is no sandbox in {}.", folder.path().display());
+        term::say(format_args!("There is no sandbox in {}.", folder.path().display()));
         return Ok(());
     }
     let _turn = folder.take_turn()?;
@@ -118,9 +120,10 @@ fn down(folder: &Folder, delete_data: bool) -> Result<()> {
         .collect();
     outcomes.into_iter().collect::<Result<()>>()?;
     if delete_data {
+        context::forget(folder);
         return steps.run("Delete the data", |_| folder.delete_data());
     }
-    eprintln!("The data stays in {}.", folder.path().display());
+    term::say(format_args!("The data stays in {}.", folder.path().display()));
     Ok(())
 }
 
@@ -134,16 +137,4 @@ fn status(folder: Folder) -> Result<()> {
         folder.command_line("up")
     );
     print(&report::next_steps(&installation))
-}
-
-/// Unlike `print!`, accepts a reader that has left, as `head` does.
-fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write to standard output"),
-    }
-}
-
-fn runtime() -> Result<tokio::runtime::Runtime> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
 }

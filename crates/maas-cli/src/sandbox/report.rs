@@ -2,7 +2,8 @@
 
 use maas_sandbox::{ADMIN, Postgres};
 
-use super::folder::{Part, quoted};
+use super::context;
+use super::folder::{Part, quoted, this_program};
 use super::installation::{Installation, NAMESPACE};
 
 /// A line for each part: whether it runs, and where.
@@ -36,6 +37,12 @@ pub fn next_steps(installation: &Installation) -> String {
 Passwords are in {secrets}, and logs in {dir}/*/log.
 To stop everything and keep the data: {down}
 
+# The console is at {server}/console. Sign in as {username}, with the password that this prints:
+cat {password_file}; echo
+
+# As an operator, list the topics:
+{maas} get topics{flags}
+
 # As a microservice, get or create a topic:
 {as_microservice} \
   {agent}/api/v2/kafka/topic -d '{{"classifier":{{"name":"payments","namespace":"{NAMESPACE}"}}}}'
@@ -51,5 +58,9 @@ To stop everything and keep the data: {down}
         secrets = folder.secrets().display(),
         dir = folder.path().display(),
         down = folder.command_line("down"),
+        username = manager.username,
+        password_file = quoted(&manager.password_file),
+        maas = this_program(),
+        flags = context::flags(installation),
     )
 }

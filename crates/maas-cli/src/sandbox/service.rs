@@ -8,6 +8,8 @@ use clap::{Args, Subcommand, value_parser};
 use maas_sandbox::testing::{self, PASSWORD};
 use maas_sandbox::{Kafka, Kind, Postgres, Rabbit, Service};
 
+use crate::term;
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a service unless it runs already, and print its address
@@ -80,7 +82,8 @@ impl Up {
         );
         let dir = absolute(dir)?;
         kind.choose_version(&dir, version.as_deref())?;
-        let start = |service: &dyn Service| service.up(&|step| eprintln!("{}: {step}", service.daemon().name()));
+        let start =
+            |service: &dyn Service| service.up(&|step| term::say(format_args!("{}: {step}", service.daemon().name())));
         let address = match kind {
             Kind::Postgres => {
                 let postgres = Postgres { dir, port, password: None };
@@ -102,7 +105,6 @@ impl Up {
                 format!("{} {}", rabbit.amqp_url(), rabbit.api_url())
             }
         };
-        println!("{address}");
-        Ok(())
+        term::print_plain(&format!("{address}\n"))
     }
 }

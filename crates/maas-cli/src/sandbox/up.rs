@@ -9,8 +9,9 @@ use maas_sandbox::{Kind, Service, find_on_path};
 use super::demo::Demo;
 use super::folder::{Folder, Part};
 use super::installation::Installation;
-use super::{messages, print, report, runtime};
+use super::{context, messages, print, report};
 use crate::progress::Steps;
+use crate::{runtime, term};
 
 /// A version stays with the data that it wrote.
 #[derive(clap::Args)]
@@ -41,9 +42,13 @@ pub fn run(folder: Folder, first_port: Option<u16>, versions: Versions) -> Resul
     folder.assign_ports(first_port)?;
     let installation = Installation::load(folder)?;
     if let Err(failure) = start(&installation, maas, server, agent) {
-        eprintln!("What has started keeps running, until `{}`.", installation.folder.command_line("down"));
+        term::say(format_args!(
+            "What has started keeps running, until `{}`.",
+            installation.folder.command_line("down")
+        ));
         return Err(failure);
     }
+    context::save(&installation);
     print(&format!("\n{}{}", report::parts(&installation), report::next_steps(&installation)))
 }
 
@@ -64,15 +69,15 @@ fn start(installation: &Installation, maas: PathBuf, server: PathBuf, agent: Pat
         starts.into_iter().try_for_each(|start| start.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
     })?;
 
-    let (runtime, demo) = (runtime()?, Demo::new(installation)?);
+    let (runtime, demo) = (runtime()?, Demo(installation));
     start(&installation.server(server))?;
     steps.run("Create the agent's account", |_| runtime.block_on(demo.create_agent_account()))?;
     start(&installation.agent(agent))?;
-    let declared = steps.run("Apply maas-configuration.yaml", |_| runtime.block_on(demo.apply_configuration()))?;
+    steps.run("Apply maas-configuration.yaml", |_| runtime.block_on(demo.apply_configuration()))?;
     steps.run("Ask the agent for the topic, then send and receive a message", |_| {
-        runtime.block_on(async { messages::through_kafka(&demo.topic(&declared).await?).await })
+        runtime.block_on(async { messages::through_kafka(&demo.topic().await?).await })
     })?;
     steps.run("Ask the agent for the vhost, then send and receive a message", |_| {
-        runtime.block_on(async { messages::through_rabbit(&demo.vhost(&declared).await?).await })
+        runtime.block_on(async { messages::through_rabbit(&demo.vhost().await?).await })
     })
 }

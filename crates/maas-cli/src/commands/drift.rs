@@ -1,0 +1,85 @@
+//! `maas drift`.
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser as NonEmpty;
+use maas_client::Client;
+use maas_client::drift::{Finding, Scan};
+
+use super::namespace;
+use crate::config::diff;
+use crate::connection::Reach;
+use crate::failure::Failure;
+use crate::hints;
+use crate::progress::during;
+use crate::term::{BOLD, DIM, GREEN, Output, RED, YELLOW, clean, count, paint};
+
+/// The summary says what to do about this reason.
+const ONLY_REPORTS: &str = "this scan only reports";
+
+#[derive(Args)]
+pub struct Drift {
+    /// Only this instance
+    #[arg(long, value_name = "ID", value_parser = NonEmpty::new())]
+    instance: Option<String>,
+    /// Put back what is lost or changed. Messages do not come back
+    #[arg(long)]
+    repair: bool,
+    /// Exit with 3 if anything differs
+    #[arg(long, conflicts_with = "repair")]
+    check: bool,
+    #[command(flatten)]
+    reach: Reach,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Drift {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let mut scan = Scan::default();
+        (scan.namespace, scan.instance, scan.repair) = (self.reach.namespace(client), self.instance, self.repair);
+        let findings = during("Scanning the brokers", client.scan(&scan)).await?;
+        if let (Some(name), []) = (&scan.namespace, findings.as_slice()) {
+            namespace::find(client, name).await?;
+        }
+        let unknown = findings.iter().filter(|finding| finding.status == "unknown").count();
+        let repaired = findings.iter().filter(|finding| finding.repaired).count();
+        let (differing, place) = (findings.len() - unknown, clean(&self.reach.in_words(client)));
+
+        self.output.show(&findings, || {
+            let found = format!("{}{place}: {}", paint(BOLD, "Drift"), count(differing, "difference"));
+            let summary = match (differing, unknown) {
+                (0, 0) => format!("{}{place}.\n", paint(GREEN.bold(), "No drift")),
+                (0, _) => String::new(),
+                _ if self.repair => format!("\n{found}, {repaired} repaired.\n"),
+                _ => format!("\n{found}. To repair, repeat this with --repair.\n"),
+            };
+            findings.iter().map(finding).collect::<String>() + &summary
+        })?;
+        ensure!(!self.check || differing == 0, Failure::differs());
+        ensure!(
+            unknown == 0,
+            Failure::new(format!("a broker did not answer, so {} could not be checked", count(unknown, "item")))
+                .hint("`maas get instances` shows the brokers' health")
+        );
+        ensure!(
+            !self.repair || repaired == differing,
+            "{} could not be repaired",
+            count(differing - repaired, "difference")
+        );
+        Ok(())
+    }
+}
+
+fn finding(finding: &Finding) -> String {
+    let Finding { kind, name, status, vhost, instance, .. } = finding;
+    let heading = diff::heading(if status == "lost" { RED } else { YELLOW }, status, kind, name);
+    let place = diff::place(vhost.as_deref(), Some(instance), None);
+    let outcome = match finding.reason.as_deref().map(hints::for_message) {
+        _ if finding.repaired => paint(GREEN, "  # repaired"),
+        Some((reason, Some(hint))) => paint(DIM, &format!("  # {reason}; {hint}")),
+        Some((reason, None)) if !reason.starts_with(ONLY_REPORTS) => paint(DIM, &format!("  # {reason}")),
+        _ => String::new(),
+    };
+    format!("{heading}{place}{outcome}\n{}", diff::fields(&finding.fields))
+}

@@ -1,0 +1,10 @@
+//! The commands that fit in one module.
+
+pub mod account;
+pub mod bluegreen;
+pub mod context;
+pub mod drift;
+pub mod events;
+pub mod export;
+pub mod instance;
+pub mod namespace;

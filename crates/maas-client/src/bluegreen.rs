@@ -1,0 +1,111 @@
+//! Blue/green domains. The calls need the role `bgoperator` or `manager`.
+
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::request::segment;
+use crate::wire::{given, words};
+use crate::{Client, Result};
+
+const OPERATIONS: &str = "/api/bluegreen/v1/operation";
+
+/// Two namespaces that run two versions of one application.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Domain {
+    /// The side that owns what both share.
+    #[serde(alias = "originNamespace")]
+    pub origin: String,
+    /// The other side.
+    #[serde(alias = "peerNamespace")]
+    pub peer: String,
+    /// The namespace of the operator that drives it.
+    #[serde(alias = "controllerNamespace", default, deserialize_with = "given")]
+    pub controller: Option<String>,
+}
+
+impl Domain {
+    /// A pair, and perhaps its controller.
+    pub fn new(origin: impl Into<String>, peer: impl Into<String>, controller: Option<String>) -> Self {
+        Self { origin: origin.into(), peer: peer.into(), controller }
+    }
+}
+
+words! {
+    /// A step in the life of a domain.
+    Operation {
+        /// Registers the pair.
+        Init = "init-domain",
+        /// Shares and copies what the active side has.
+        Warmup = "warmup",
+        /// Routes to the side that becomes active.
+        Promote = "promote",
+        /// Routes back.
+        Rollback = "rollback",
+        /// Deletes the idle side's vhosts and versioned topics, with their messages.
+        Commit = "commit",
+    }
+}
+
+words! {
+    /// The part that a side plays.
+    Phase {
+        /// It runs nothing.
+        Idle = "idle",
+        /// It takes the traffic.
+        Active = "active",
+        /// It runs the next version.
+        Candidate = "candidate",
+        /// It runs the last version.
+        Legacy = "legacy",
+    }
+}
+
+/// The state of one side after an operation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Side {
+    /// Its part.
+    pub phase: Phase,
+    /// Such as `v2`.
+    pub version: Option<String>,
+}
+
+impl Side {
+    /// An idle side needs no version.
+    pub fn new(phase: Phase, version: Option<String>) -> Self {
+        Self { phase, version }
+    }
+}
+
+impl Client {
+    /// All of them.
+    pub async fn domains(&self) -> Result<Vec<Domain>> {
+        self.get(&format!("{OPERATIONS}/list-domains")).reply().await
+    }
+
+    /// Leads to that state. It is stamped with this machine's time, and of two states the later one holds.
+    pub async fn operate_domain(
+        &self,
+        operation: &Operation,
+        domain: &Domain,
+        origin: &Side,
+        peer: &Side,
+    ) -> Result<()> {
+        let side = |name: &str, side: &Side| json!({"name": name, "state": side.phase, "version": side.version});
+        let state = json!({
+            "originNamespace": side(&domain.origin, origin),
+            "peerNamespace": side(&domain.peer, peer),
+            "controllerNamespace": domain.controller,
+            "updateTime": Utc::now(),
+        });
+        self.post(&format!("{OPERATIONS}/{}", segment(operation.as_str())?), json!({"BGState": state})).done().await
+    }
+
+    /// Forgets the pair. Refused while either side has a topic or a vhost.
+    pub async fn destroy_domain(&self, domain: &Domain) -> Result<()> {
+        let body = json!({"originNamespace": domain.origin, "peerNamespace": domain.peer});
+        self.delete(&format!("{OPERATIONS}/destroy-domain"), body).done().await
+    }
+}

@@ -1,0 +1,230 @@
+//! Registered Kafka clusters and RabbitMQ brokers. Changing them needs the role `manager`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::request::segment;
+use crate::wire::{or_default, words};
+use crate::{Client, Result, Secret};
+
+words! {
+    /// A kind of broker.
+    Broker {
+        /// Apache Kafka.
+        Kafka = "kafka",
+        /// RabbitMQ.
+        Rabbit = "rabbit",
+    }
+}
+
+impl Broker {
+    pub(crate) fn path(&self, rest: &str) -> Result<String> {
+        Ok(format!("/api/v2/{}/{rest}", segment(self.as_str())?))
+    }
+}
+
+words! {
+    /// Kafka's `security.protocol`.
+    Protocol {
+        /// No encryption and no login.
+        Plaintext = "PLAINTEXT",
+        /// A login without encryption.
+        SaslPlaintext = "SASL_PLAINTEXT",
+        /// TLS.
+        Ssl = "SSL",
+        /// A login over TLS.
+        SaslSsl = "SASL_SSL",
+    }
+}
+
+/// A login to Kafka, a client certificate, or both.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct KafkaCredential {
+    /// `plain`, `SCRAM` (SHA-512), `sslCert`, `sslCert+plain` or `sslCert+SCRAM`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// For SASL.
+    pub username: Option<String>,
+    /// Ready to log in with.
+    #[serde(default, deserialize_with = "Secret::unmarked")]
+    pub password: Option<Secret>,
+    /// PEM or bare base64.
+    pub client_cert: Option<String>,
+    /// PEM or bare base64.
+    pub client_key: Option<Secret>,
+}
+
+impl KafkaCredential {
+    /// A SASL/PLAIN login.
+    pub fn plain(username: impl Into<String>, password: impl Into<Secret>) -> Self {
+        let (username, password) = (Some(username.into()), Some(password.into()));
+        Self { kind: "plain".into(), username, password, client_cert: None, client_key: None }
+    }
+
+    /// A SCRAM-SHA-512 login.
+    pub fn scram(username: impl Into<String>, password: impl Into<Secret>) -> Self {
+        Self { kind: "SCRAM".into(), ..Self::plain(username, password) }
+    }
+
+    /// A client certificate, and perhaps the login to make after showing it.
+    pub fn certificate(cert: impl Into<String>, key: impl Into<Secret>, login: Option<Self>) -> Self {
+        let (client_cert, client_key) = (Some(cert.into()), Some(key.into()));
+        match login {
+            Some(login) => Self { kind: format!("sslCert+{}", login.kind), client_cert, client_key, ..login },
+            None => Self { kind: "sslCert".into(), username: None, password: None, client_cert, client_key },
+        }
+    }
+
+    fn body(&self) -> Value {
+        json!({
+            "type": self.kind,
+            "username": self.username,
+            "password": self.password.as_ref().map(Secret::marked),
+            "clientCert": self.client_cert,
+            "clientKey": self.client_key.as_ref().map(Secret::expose),
+        })
+    }
+}
+
+/// How to reach a Kafka cluster.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KafkaEndpoint {
+    /// The protocol that MaaS itself uses.
+    pub protocol: Protocol,
+    /// The brokers, each as `host:port`. Applications get them all.
+    pub addresses: BTreeMap<Protocol, Vec<String>>,
+    /// The only authority to trust, as PEM. Without it, the system's.
+    pub ca_cert: Option<String>,
+    /// What MaaS logs in with.
+    pub admin: Option<KafkaCredential>,
+    /// Handed to applications with every topic.
+    pub clients: Vec<KafkaCredential>,
+}
+
+impl KafkaEndpoint {
+    /// With one protocol and no credentials.
+    pub fn new(protocol: Protocol, brokers: Vec<String>) -> Self {
+        Self { addresses: [(protocol.clone(), brokers)].into(), protocol, ca_cert: None, admin: None, clients: vec![] }
+    }
+}
+
+/// A broker to register.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Registration {
+    id: String,
+    is_default: bool,
+    endpoint: Endpoint,
+}
+
+#[derive(Clone, Debug)]
+enum Endpoint {
+    Kafka(KafkaEndpoint),
+    Rabbit { api_url: String, amqp_url: String, username: String, password: Secret },
+}
+
+impl Registration {
+    /// A Kafka cluster.
+    pub fn kafka(id: impl Into<String>, endpoint: KafkaEndpoint) -> Self {
+        Self { id: id.into(), is_default: false, endpoint: Endpoint::Kafka(endpoint) }
+    }
+
+    /// A RabbitMQ broker: its management API, the address that applications get, and an administrator.
+    pub fn rabbit(
+        id: impl Into<String>,
+        api_url: impl Into<String>,
+        amqp_url: impl Into<String>,
+        username: impl Into<String>,
+        password: impl Into<Secret>,
+    ) -> Self {
+        let (api_url, amqp_url) = (api_url.into(), amqp_url.into());
+        let endpoint = Endpoint::Rabbit { api_url, amqp_url, username: username.into(), password: password.into() };
+        Self { id: id.into(), is_default: false, endpoint }
+    }
+
+    /// Whether new topics or vhosts go there. The first of its kind always is the default.
+    pub fn default_instance(self, is_default: bool) -> Self {
+        Self { is_default, ..self }
+    }
+
+    fn path_and_body(&self) -> Result<(String, Value)> {
+        let (broker, mut body) = match &self.endpoint {
+            Endpoint::Kafka(KafkaEndpoint { protocol, addresses, ca_cert, admin, clients }) => {
+                let credentials = (admin.is_some() || !clients.is_empty()).then(|| {
+                    let admin: Vec<_> = admin.iter().map(KafkaCredential::body).collect();
+                    json!({"admin": admin, "client": clients.iter().map(KafkaCredential::body).collect::<Vec<_>>()})
+                });
+                let body = json!({
+                    "maasProtocol": protocol,
+                    "addresses": addresses,
+                    "caCert": ca_cert,
+                    "credentials": credentials,
+                });
+                (Broker::Kafka, body)
+            }
+            Endpoint::Rabbit { api_url, amqp_url, username, password } => {
+                let password = password.expose();
+                (
+                    Broker::Rabbit,
+                    json!({"apiUrl": api_url, "amqpUrl": amqp_url, "user": username, "password": password}),
+                )
+            }
+        };
+        (body["id"], body["default"]) = (json!(self.id), json!(self.is_default));
+        Ok((broker.path("instance")?, body))
+    }
+}
+
+/// A registered broker, without its secrets.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Instance {
+    /// Kafka or RabbitMQ.
+    pub kind: Broker,
+    /// Unique within its kind.
+    pub id: String,
+    /// New topics or vhosts go there.
+    pub default: bool,
+    /// Empty for an agent that does not use it.
+    #[serde(default, deserialize_with = "or_default")]
+    pub addresses: Vec<String>,
+    /// `up`, `problem` or `unknown`.
+    pub status: String,
+    /// Why its last health check failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+impl Client {
+    /// Those of both kinds. An agent may ask too.
+    pub async fn instances(&self) -> Result<Vec<Instance>> {
+        self.get("/api/ops/v1/instances").items(usize::MAX).await
+    }
+
+    /// The server logs in to the broker first, and refuses it if that fails.
+    pub async fn register_instance(&self, registration: &Registration) -> Result<()> {
+        let (path, body) = registration.path_and_body()?;
+        self.post(&path, body).done().await
+    }
+
+    /// Replaces all of the instance with that id. The default one must say that it is.
+    pub async fn replace_instance(&self, registration: &Registration) -> Result<()> {
+        let (path, body) = registration.path_and_body()?;
+        self.put(&path, body).done().await
+    }
+
+    /// New topics or vhosts go there from now on.
+    pub async fn set_default_instance(&self, broker: &Broker, id: &str) -> Result<()> {
+        self.put(&broker.path("instance/default")?, json!({"id": id})).done().await
+    }
+
+    /// Refused while it is in use, or is the default beside others.
+    pub async fn delete_instance(&self, broker: &Broker, id: &str) -> Result<()> {
+        self.delete(&broker.path("instance")?, json!({"id": id})).done().await
+    }
+}

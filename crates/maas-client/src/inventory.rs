@@ -1,0 +1,159 @@
+//! Who owns and who uses each topic and vhost. The calls need the role `agent` or `manager`, and show no secret.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::namespaces::Owner;
+use crate::request::segment;
+use crate::wire::{or_default, words};
+use crate::{Classifier, Client, Result};
+
+words! {
+    /// What the inventory lists.
+    EntityKind {
+        /// A Kafka topic.
+        Topic = "topic",
+        /// A RabbitMQ vhost.
+        Vhost = "vhost",
+    }
+}
+
+/// Narrows the inventory. By default it is all that the caller may see.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct EntityFilter {
+    /// Only this namespace's.
+    pub namespace: Option<String>,
+    /// Only topics, or only vhosts.
+    pub kind: Option<EntityKind>,
+    /// Only those on the instance with this id.
+    pub instance: Option<String>,
+    /// Only those with this [status](Entity::status).
+    pub status: Option<String>,
+    /// Only those that a search for this text finds.
+    pub search: Option<String>,
+}
+
+/// A topic or a vhost.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Entity {
+    /// Topic or vhost.
+    pub kind: EntityKind,
+    /// Its name on the broker.
+    pub name: String,
+    /// The namespace that owns it.
+    pub namespace: String,
+    /// What applications call it.
+    pub classifier: Classifier,
+    /// The id of its broker.
+    pub instance: String,
+    /// `ok`, `pending`, `drifted`, `lost` or `unknown`.
+    pub status: String,
+    /// When it was registered.
+    pub created_at: Option<DateTime<Utc>>,
+    /// Who registered it.
+    pub created_by: Option<String>,
+    /// The owner of its namespace.
+    pub owner: Option<Owner>,
+    /// The microservices that have asked for it.
+    #[serde(default)]
+    pub used_by: Vec<User>,
+}
+
+/// A microservice that has asked for an entity.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct User {
+    /// Where it runs.
+    pub namespace: String,
+    /// Its name.
+    pub microservice: String,
+    /// How often it has asked.
+    pub count: u64,
+    /// When it last did.
+    pub last_request: Option<DateTime<Utc>>,
+}
+
+/// An entity, with what its broker says now.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct EntityDetail {
+    /// As the inventory lists it.
+    #[serde(flatten)]
+    pub entity: Entity,
+    /// Its keys depend on the kind.
+    #[serde(default, deserialize_with = "or_default")]
+    pub settings: Map<String, Value>,
+    /// `None` if the broker could not say.
+    pub usage: Option<Usage>,
+    /// Why it could not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage_error: Option<String>,
+}
+
+/// What an entity holds, and who reads it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Over all its partitions or queues.
+    pub messages: u64,
+    /// Those that are connected now.
+    pub consumers: u64,
+    /// Of a topic.
+    #[serde(default)]
+    pub groups: Vec<GroupUsage>,
+    /// Of a vhost.
+    #[serde(default)]
+    pub queues: Vec<QueueUsage>,
+}
+
+/// A consumer group that reads a topic.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct GroupUsage {
+    /// Its id.
+    pub group: String,
+    /// As Kafka names it.
+    pub state: String,
+    /// Those that are connected now.
+    pub members: u64,
+    /// The messages that it has yet to read.
+    pub lag: Option<u64>,
+}
+
+/// A queue of a vhost.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct QueueUsage {
+    /// Its name.
+    pub name: String,
+    /// Those that it holds.
+    pub messages: u64,
+    /// Those that are connected now.
+    pub consumers: u64,
+}
+
+impl Client {
+    /// All that pass the filter, from as many pages as it takes.
+    pub async fn entities(&self, filter: &EntityFilter) -> Result<Vec<Entity>> {
+        self.get("/api/ops/v1/entities")
+            .query("namespace", filter.namespace.as_deref())
+            .query("kind", filter.kind.as_ref().map(EntityKind::as_str))
+            .query("instance", filter.instance.as_deref())
+            .query("status", filter.status.as_deref())
+            .query("q", filter.search.as_deref())
+            .items(usize::MAX)
+            .await
+    }
+
+    /// By its name on the broker, which is asked for the usage.
+    pub async fn entity(&self, kind: &EntityKind, instance: &str, name: &str) -> Result<EntityDetail> {
+        let (kind, instance, name) = (segment(kind.as_str())?, segment(instance)?, segment(name)?);
+        self.get(&format!("/api/ops/v1/entities/{kind}/{instance}/{name}")).reply().await
+    }
+}

@@ -1,0 +1,48 @@
+"""The client library's example program, through a real agent and server."""
+
+import json
+import subprocess
+
+import pytest
+from harness.docs import ROOT
+from harness.kafka_api import declare
+
+pytest_plugins = ["harness.agent"]
+
+
+@pytest.fixture(scope="session")
+def application():
+    """`cargo test` has built it already, and `cargo build` has not."""
+    command = ["cargo", "build", "--workspace", "--example=application", "--message-format=json"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
+    [program] = [message["executable"] for message in messages if message.get("executable")]
+    return program
+
+
+def test_an_application_makes_every_call(application, new_agent, issuer, agent, kafka, rabbit, ns, tmp_path):
+    declare(agent, "lazy-topic", "audit", numPartitions=3)
+    (tmp_path / "token").write_text(issuer.token(ns))
+    variables = {"MAAS_URL": new_agent(agent).url, "MAAS_NAMESPACE": ns, "MAAS_TOKEN_FILE": tmp_path / "token"}
+
+    printed = subprocess.check_output([application], env=variables, text=True)
+
+    orders = f"maas.{ns}.orders"
+    assert printed.splitlines() == [
+        "found at first: false",
+        "watched in vain: 0",
+        f'created: {orders} Some(2) Some("60000")',
+        f'connect to: {{Plaintext: ["{kafka.address}"]}} as None',
+        f'watched: ["{orders}"]',
+        f'found: Some("{orders}")',
+        "fewer partitions: Some(Invalid)",
+        f"lazy: maas.{ns}.audit Some(3)",
+        "searched: 2",
+        "unregistered: 1",
+        "adopted: Some(3)",
+        "deleted: 2, then 0",
+        "vhost found at first: false",
+        f"vhost: {rabbit.amqp_url}/maas.{ns}.acme.jobs with the password ***",
+        "vhost found: Some(true)",
+        f"vhost searched: maas.{ns}.acme.jobs for jobs on r1",
+        "vhost deleted: true, then false",
+    ]
