@@ -10,7 +10,7 @@ from harness.faults import together
 from harness.qubership import qubership
 from harness.rabbit_api import delivers, look_up
 from harness.records import records
-from importing.sample import find_topic, signed_in
+from importing.sample import find_topic, remarks, signed_in
 from operations.calls import OPS, resume, scan, summary
 
 
@@ -144,6 +144,25 @@ def test_export_plans_nothing_and_pruning_spares_topics_and_definitions(old, mov
         ("create", "template"),
         *(("delete", kind) for kind in ("template", "exchange", "queue", "binding")),
     }
+
+
+def test_what_the_peer_asked_for_first_outlasts_the_peer(old, target, new_maas, kafka, ns):
+    blue, green = f"{ns}-blue", f"{ns}-green"
+    for table, row in ("kafka_topics", 11), ("kafka_topic_definitions", 4):
+        owned = f"namespace = '{green}', classifier = replace(classifier, '{blue}', '{green}')"
+        old.execute(f"update {table} set {owned} where id = {row}")
+    kafka.create(f"maas.{blue}.shared")
+    done = old.import_into(target)
+    server = new_maas(database=target)
+    assert find_topic(server, green, "shared")["name"] == f"maas.{blue}.shared"
+
+    signed_in(server, "deployer", green).delete("namespace", {"namespace": green}, expect=200)
+
+    assert kafka.has(f"maas.{blue}.shared")
+    assert find_topic(server, blue, "shared")["namespace"] == blue
+    lazy = {"name": "on-demand", "namespace": blue}
+    assert signed_in(server, "blue-agent", blue).post("kafka/lazy-topic", lazy).json()["classifier"] == lazy
+    assert remarks(done, "Taken, with a note").keys() == {"kafka_topics, id 11", "kafka_topic_definitions, id 4"}
 
 
 def test_versions_are_promoted_rolled_out_and_removed(old, moved, rabbit, ns):

@@ -116,11 +116,12 @@ impl Conversion<'_> {
             let unset = if template.is_some() { Factor::default() } else { Factor::Inherit };
             let settings = all.settings(place, row.settings, unset)?;
             let declared_keys = settings.configs.keys().filter(|_| template.is_some()).cloned().collect();
+            let (owner, alias) = all.ownership(place, &classifier, alias(&classifier, listed)?);
             let topic = Topic {
                 id: Uuid::from_u64_pair(0, row.id.cast_unsigned()),
-                alias: alias(&classifier, listed)?,
-                name_template: name_template(row.name_template, &classifier, &row.topic),
-                classifier,
+                alias,
+                name_template: name_template(row.name_template, [&owner, &classifier], &row.topic),
+                classifier: owner,
                 instance: row.instance,
                 name: row.topic,
                 external: row.externally_managed,
@@ -153,16 +154,17 @@ impl Conversion<'_> {
             let listed = classifiers.take(row.id).into_iter().map(|(_, row)| row.classifier);
             let classifier = all.classifier(place, &row.classifier, &row.namespace)?;
             let kind = [DefinitionKind::Lazy, DefinitionKind::Tenant].into_iter().find(|kind| kind.name() == row.kind);
+            let (owner, alias) = all.ownership(place, &classifier, alias(&classifier, listed)?);
             let definition = Definition {
                 kind: kind.ok_or_else(|| Fault::in_row(format!("kind is '{}', not lazy or tenant", row.kind)))?,
-                alias: alias(&classifier, listed)?,
+                alias,
                 request: TopicRequest {
                     name_template: row.name,
                     instance: given(row.instance),
                     settings: all.settings(place, row.settings, Factor::default())?,
                     template: given(row.template),
                     versioned: row.versioned,
-                    ..TopicRequest::bare(classifier)
+                    ..TopicRequest::bare(owner)
                 },
             };
             if let Some(taken) = definition.classifiers().find(|each| all.registry.definition(each).is_some()) {
@@ -171,6 +173,20 @@ impl Conversion<'_> {
             all.add(place, Record::Definition(definition.into()))
         });
         self.refuse_orphans::<DefinitionRow, _>(classifiers);
+    }
+
+    /// The classifier and the alias to store. What a domain shares was the side's that asked first, and is origin's
+    /// here, so that deleting the peer spares it.
+    fn ownership(&mut self, place: Place<'_>, own: &Classifier, alias: Option<String>) -> (Classifier, Option<String>) {
+        let (peer, domain) = (own.namespace(), self.registry.domain_of(own.namespace()));
+        match alias {
+            Some(origin) if domain.is_some_and(|domain| domain.sides() == [origin.as_str(), peer]) => {
+                let cause = format!("{own} is shared with origin '{origin}', which now owns it; both sides find it");
+                self.note(place, cause, "none is needed");
+                (own.in_namespace(&origin), Some(peer.to_owned()))
+            }
+            alias => (own.clone(), alias),
+        }
     }
 
     /// `unset` is what a null replication factor means. Settings that a request could not have now are kept, since
@@ -209,8 +225,10 @@ fn alias(own: &Classifier, listed: impl Iterator<Item = ClassifierBody>) -> Resu
     }
 }
 
-/// The stored one, if it leads to the topic's name. Else the default if that does, and else the name itself.
-fn name_template(stored: String, classifier: &Classifier, name: &str) -> String {
-    let leads_there = |template: &String| topic_name(template, classifier).is_ok_and(|made| made == name);
+/// The stored one, if it leads to the topic's name with either classifier. Else the default if that does, and else
+/// the name itself.
+fn name_template(stored: String, classifiers: [&Classifier; 2], name: &str) -> String {
+    let leads_there =
+        |template: &String| classifiers.iter().any(|each| topic_name(template, each).is_ok_and(|made| made == name));
     [stored, String::new()].into_iter().find(leads_there).unwrap_or_else(|| name.to_owned())
 }
