@@ -133,6 +133,7 @@ def test_longest_classifier_makes_a_cursor_that_works(agent, ns):
         ("namespaces", {"after": "?"}, "`next`"),
         ("instances", {"limit": 0}, "1 to 1000"),
         ("accounts", {"q": "x"}, "unknown parameter"),
+        ("entities/topic/k1/orders", {"usage": "false"}, "unknown parameter"),
     ],
 )
 def test_bad_query_is_refused_with_the_fix(maas, what, query, hint):
@@ -240,6 +241,13 @@ def test_owner_is_stored_with_its_event_and_goes_with_the_namespace(maas, new_ma
     maas.manager.delete("namespace", {"namespace": ns}, expect=200)
 
     assert summary(replica.manager, ns) is None
+
+
+def test_owner_in_the_query_is_refused_and_the_old_one_stays(agent, ns):
+    set_owner(agent, ns)
+
+    assert "`team`" in agent.put(f"{OPS}/namespaces/{ns}/owner?team=Billing", {}, expect=400).json()["message"]
+    assert summary(agent, ns)["owner"] == OWNER
 
 
 def test_empty_owner_is_none(agent, ns):

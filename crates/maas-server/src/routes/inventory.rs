@@ -63,6 +63,10 @@ fn list_query(call: &Call, filters: &[&str]) -> Result<(ListQuery, Paging), Refu
     Ok((query, paging))
 }
 
+fn refuse_query(call: &Call) -> Result<(), Refusal> {
+    ListQuery::of(call.query_pairs().into_owned().collect(), &[]).map(drop)
+}
+
 async fn entities(call: Call) -> Reply {
     let (query, paging) = list_query(&call, &["namespace", "kind", "instance", "status", "q"])?;
     let filter = Filter {
@@ -75,6 +79,7 @@ async fn entities(call: Call) -> Reply {
 }
 
 async fn entity(call: Call) -> Reply {
+    refuse_query(&call)?;
     let [kind, instance, name] = ["kind", "instance", "name"].map(|name| call.parameter_named(name));
     let kind = kind?.parse().map_err(|unknown: Refusal| Refusal::NotFound(unknown.to_string()))?;
     json(EntityReply::from(&call.control.describe_entity(&call.op, kind, &instance?, &name?).await?))
@@ -86,6 +91,7 @@ async fn namespaces(call: Call) -> Reply {
 }
 
 async fn set_owner(call: Call) -> Reply {
+    refuse_query(&call)?;
     let OwnerBody { team, contact } = read::json_tree(&call.body)?.decode(UnknownKeys::Refuse)?;
     call.control.set_owner(&call.op, &call.parameter, &team, &contact).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
