@@ -3203,6 +3203,130 @@ paths:
           description: It holds at once.
         default:
           $ref: '#/components/responses/Error'
+  /api/ops/v1/plan:
+    post:
+      tags:
+      - operations
+      summary: Show what documents, aggregates or resources change
+      operationId: post_ops_v1_plan
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: prune
+        in: query
+        description: With `true`, also deletes what earlier documents declared in the namespace and this input lacks.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema:
+              type: string
+            example: |
+              apiVersion: nc.maas.kafka/v2
+              kind: topic
+              spec:
+                classifier: {name: orders, namespace: ${NAMESPACE}}
+      responses:
+        '200':
+          description: Also with errors. Nothing was changed.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlanReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/apply:
+    post:
+      tags:
+      - operations
+      summary: Plan, and apply unless the plan has errors
+      operationId: post_ops_v1_apply
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: prune
+        in: query
+        description: With `true`, also deletes what earlier documents declared in the namespace and this input lacks.
+        required: false
+        schema:
+          type: string
+      - name: expect
+        in: query
+        description: The fingerprint of a plan. If the changes are no longer those, it is 409.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema:
+              type: string
+            example: |
+              apiVersion: nc.maas.kafka/v2
+              kind: topic
+              spec:
+                classifier: {name: orders, namespace: ${NAMESPACE}}
+      responses:
+        '200':
+          description: 'Also with errors: `applied` tells whether anything was changed.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PlanReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/namespaces/{namespace}/export:
+    get:
+      tags:
+      - operations
+      summary: A namespace as documents
+      operationId: get_ops_v1_namespaces_namespace_export
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Without secrets. Empty if the namespace has nothing.
+          content:
+            application/yaml:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Error'
   /api/ops/v1/drift/scan:
     post:
       tags:
@@ -3338,6 +3462,265 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/EventPage'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/entities:
+    get:
+      tags:
+      - inventory
+      summary: List and search topics and vhosts
+      operationId: get_ops_v1_entities
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: query
+        description: Only those that this one owns.
+        required: false
+        schema:
+          type: string
+      - name: kind
+        in: query
+        description: '`topic` or `vhost`.'
+        required: false
+        schema:
+          type: string
+      - name: instance
+        in: query
+        description: Only those on this one.
+        required: false
+        schema:
+          type: string
+      - name: status
+        in: query
+        description: '`ok`, `pending`, `drifted`, `lost` or `unknown`.'
+        required: false
+        schema:
+          type: string
+      - name: q
+        in: query
+        description: A part of the name on the broker or of a field of the classifier, in any case.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: From 1 to 1,000; 100 by default.
+        required: false
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: The `next` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: By namespace, then by the classifier's name and tenant.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntityPage'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/entities/{kind}/{instance}/{name}:
+    get:
+      tags:
+      - inventory
+      summary: Show a topic or vhost, with its messages and consumers
+      operationId: get_ops_v1_entities_kind_instance_name
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: kind
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: instance
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: name
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Also when the broker does not answer.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntityReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/namespaces:
+    get:
+      tags:
+      - inventory
+      summary: List namespaces, with owners and counts
+      operationId: get_ops_v1_namespaces
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: query
+        description: Only this one.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: From 1 to 1,000; 100 by default.
+        required: false
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: The `next` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: By name.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NamespacePage'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/namespaces/{namespace}/owner:
+    put:
+      tags:
+      - inventory
+      summary: Say who owns a namespace
+      operationId: put_ops_v1_namespaces_namespace_owner
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/OwnerBody'
+      responses:
+        '204':
+          description: It is stored until the namespace is deleted.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/instances:
+    get:
+      tags:
+      - inventory
+      summary: List the brokers, with their health
+      operationId: get_ops_v1_instances
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1,000; 100 by default.
+        required: false
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: The `next` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: By kind, then by id.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/InstancePage'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/accounts:
+    get:
+      tags:
+      - inventory
+      summary: List the accounts
+      operationId: get_ops_v1_accounts
+      description: Needs the role manager.
+      security:
+      - basic: []
+      parameters:
+      - name: limit
+        in: query
+        description: From 1 to 1,000; 100 by default.
+        required: false
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: The `next` of the page before.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: By username.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AccountPage'
         default:
           $ref: '#/components/responses/Error'
   /api/v2/monitoring/entity-distribution:
@@ -3480,6 +3863,36 @@ paths:
           $ref: '#/components/responses/Error'
 components:
   schemas:
+    AccountItem:
+      type: object
+      required:
+      - username
+      - roles
+      - namespace
+      properties:
+        username:
+          type: string
+        roles:
+          type: array
+          items:
+            type: string
+        namespace:
+          type: string
+          description: One, a comma-separated list, or `_GLOBAL`.
+    AccountPage:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/AccountItem'
+        next:
+          type:
+          - string
+          - 'null'
+          description: The `after` of the next page, or null at the end.
     AccountReply:
       type: object
       required:
@@ -3888,6 +4301,54 @@ components:
         controllerNamespace:
           type: string
           default: ''
+    EntityItem:
+      type: object
+      required:
+      - kind
+      - name
+      - namespace
+      - classifier
+      - instance
+      - status
+      - createdAt
+      - createdBy
+      - usedBy
+      properties:
+        kind:
+          type: string
+          description: '`topic` or `vhost`.'
+        name:
+          type: string
+          description: On the broker.
+        namespace:
+          type: string
+        classifier:
+          $ref: '#/components/schemas/ClassifierReply'
+        sharedWith:
+          type:
+          - string
+          - 'null'
+          description: The other side of a blue/green domain, if that uses the same topic.
+        instance:
+          type: string
+        status:
+          type: string
+          description: '`ok`, `pending`, `drifted`, `lost` or `unknown`.'
+        createdAt:
+          type: string
+          format: date-time
+        createdBy:
+          type: string
+        owner:
+          oneOf:
+          - $ref: '#/components/schemas/OwnerBody'
+            description: Of its namespace.
+          - type: 'null'
+        usedBy:
+          type: array
+          items:
+            $ref: '#/components/schemas/EntityUser'
+          description: The latest first, and 100 at most.
     EntityLists:
       type: object
       description: Free-form objects of RabbitMQ's management API. Empty lists are left out.
@@ -3908,6 +4369,88 @@ components:
           type: array
           items:
             type: object
+    EntityPage:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/EntityItem'
+        next:
+          type:
+          - string
+          - 'null'
+          description: The `after` of the next page, or null at the end.
+    EntityReply:
+      allOf:
+      - $ref: '#/components/schemas/EntityItem'
+      - type: object
+        required:
+        - settings
+        properties:
+          settings:
+            type: object
+            description: Text under the names that events use, such as `configs.retention.ms`.
+            additionalProperties:
+              type: string
+            propertyNames:
+              type: string
+          usage:
+            oneOf:
+            - $ref: '#/components/schemas/EntityUsage'
+              description: Null if the broker did not tell.
+            - type: 'null'
+          usageError:
+            type:
+            - string
+            - 'null'
+    EntityUsage:
+      type: object
+      required:
+      - messages
+      - consumers
+      - groups
+      - queues
+      properties:
+        messages:
+          type: integer
+          format: int64
+          minimum: 0
+        consumers:
+          type: integer
+          format: int64
+          minimum: 0
+        groups:
+          type: array
+          items:
+            $ref: '#/components/schemas/GroupItem'
+          description: Of a topic.
+        queues:
+          type: array
+          items:
+            $ref: '#/components/schemas/QueueItem'
+          description: Of a vhost.
+    EntityUser:
+      type: object
+      required:
+      - namespace
+      - microservice
+      - count
+      - lastRequest
+      properties:
+        namespace:
+          type: string
+        microservice:
+          type: string
+          description: Empty if the caller did not say.
+        count:
+          type: integer
+          format: int64
+        lastRequest:
+          type: string
+          format: date-time
     ErrorReply:
       type: object
       required:
@@ -4026,6 +4569,27 @@ components:
           type:
           - string
           - 'null'
+    GroupItem:
+      type: object
+      required:
+      - group
+      - state
+      - members
+      - lag
+      properties:
+        group:
+          type: string
+        state:
+          type: string
+          description: In Kafka's words, such as `Stable` or `Empty`.
+        members:
+          type: integer
+          format: int64
+          minimum: 0
+        lag:
+          type: integer
+          format: int64
+          minimum: 0
     HealthPart:
       type: object
       required:
@@ -4065,6 +4629,49 @@ components:
         id:
           type: string
           default: ''
+    InstanceItem:
+      type: object
+      required:
+      - kind
+      - id
+      - default
+      - addresses
+      - status
+      properties:
+        kind:
+          type: string
+          description: '`kafka` or `rabbit`.'
+        id:
+          type: string
+        default:
+          type: boolean
+        addresses:
+          type: array
+          items:
+            type: string
+          description: Empty for an agent that has nothing there.
+        status:
+          type: string
+          description: '`up`, `problem`, or `unknown` before the first check.'
+        problem:
+          type:
+          - string
+          - 'null'
+          description: The cause, except for an agent that has nothing there.
+    InstancePage:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/InstanceItem'
+        next:
+          type:
+          - string
+          - 'null'
+          description: The `after` of the next page, or null at the end.
     KafkaCredential:
       type: object
       properties:
@@ -4165,6 +4772,85 @@ components:
         namespace:
           type: string
           default: ''
+    NamespaceDomain:
+      type: object
+      required:
+      - origin
+      - peer
+      properties:
+        origin:
+          type: string
+        peer:
+          type: string
+        controller:
+          type:
+          - string
+          - 'null'
+    NamespaceItem:
+      type: object
+      required:
+      - namespace
+      - topics
+      - partitions
+      - vhosts
+      - queues
+      - problems
+      - paused
+      - accounts
+      properties:
+        namespace:
+          type: string
+        owner:
+          oneOf:
+          - $ref: '#/components/schemas/OwnerBody'
+          - type: 'null'
+        topics:
+          type: integer
+          minimum: 0
+        partitions:
+          type: integer
+          minimum: 0
+        vhosts:
+          type: integer
+          minimum: 0
+        queues:
+          type: integer
+          description: Those that documents have declared.
+          minimum: 0
+        problems:
+          type: integer
+          description: Its topics and vhosts that are drifted, lost or unknown.
+          minimum: 0
+        paused:
+          type: boolean
+        composite:
+          type:
+          - string
+          - 'null'
+          description: The id of its composite.
+        domain:
+          oneOf:
+          - $ref: '#/components/schemas/NamespaceDomain'
+          - type: 'null'
+        accounts:
+          type: array
+          items:
+            type: string
+          description: The usernames of the accounts that name it. One may name other namespaces too.
+    NamespacePage:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/NamespaceItem'
+        next:
+          type:
+          - string
+          - 'null'
+          description: The `after` of the next page, or null at the end.
     NewAccountReply:
       type: object
       required:
@@ -4203,6 +4889,140 @@ components:
       - COMPLETED
       - FAILED
       - TERMINATED
+    OwnerBody:
+      type: object
+      description: With both empty, the namespace has no owner.
+      properties:
+        team:
+          type: string
+          default: ''
+        contact:
+          type: string
+          description: Such as a mail address or a chat channel.
+          default: ''
+    PlanReply:
+      type: object
+      required:
+      - namespace
+      - changes
+      - errors
+      - warnings
+      - fingerprint
+      properties:
+        namespace:
+          type: string
+          description: The one that the input acts in.
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/PlannedChange'
+          description: What would not change is left out.
+        errors:
+          type: array
+          items:
+            $ref: '#/components/schemas/Problem'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Problem'
+          description: What applies, and is probably a mistake.
+        fingerprint:
+          type: string
+          description: Of the changes. As `expect`, it makes an apply do these or nothing.
+        applied:
+          type:
+          - boolean
+          - 'null'
+          description: |-
+            Only from an apply. If false, the plan had errors and nothing was changed. If true, any errors are those of the
+            documents that failed, and the others went through.
+    PlannedChange:
+      type: object
+      required:
+      - action
+      - kind
+      - name
+      - namespace
+      - destructive
+      - fields
+      properties:
+        action:
+          type: string
+          description: '`create`, `update`, `replace` or `delete`.'
+        kind:
+          type: string
+          description: Such as `topic`, `template`, `definition`, `vhost`, `queue` or `binding`.
+        name:
+          type: string
+        namespace:
+          type: string
+        instance:
+          type:
+          - string
+          - 'null'
+        vhost:
+          type:
+          - string
+          - 'null'
+          description: For what is inside one.
+        destructive:
+          type: boolean
+          description: Whether it can lose messages.
+        fields:
+          type: array
+          items:
+            $ref: '#/components/schemas/FieldChange'
+    Problem:
+      type: object
+      description: Sorts by its place. Numbers count from 1, and lines and columns are those of the file.
+      required:
+      - message
+      properties:
+        file:
+          type:
+          - string
+          - 'null'
+        line:
+          type:
+          - integer
+          - 'null'
+          minimum: 0
+        column:
+          type:
+          - integer
+          - 'null'
+          minimum: 0
+        service:
+          type:
+          - string
+          - 'null'
+          description: Inside an aggregate, whose config it is in; empty for `shared`.
+        document:
+          type:
+          - integer
+          - 'null'
+          description: Among those of the file, or of the service.
+          minimum: 0
+        message:
+          type: string
+    QueueItem:
+      type: object
+      required:
+      - name
+      - messages
+      - consumers
+      properties:
+        name:
+          type: string
+        messages:
+          type: integer
+          format: int64
+          description: Ready or unacknowledged.
+          minimum: 0
+        consumers:
+          type: integer
+          format: int64
+          minimum: 0
     RabbitInstance:
       type: object
       properties:
