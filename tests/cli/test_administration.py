@@ -1,5 +1,8 @@
 """`maas instance`, `account` and `namespace`."""
 
+import os
+import subprocess
+
 import yaml
 from harness import eventually
 from harness.kafka_api import ask, scram
@@ -120,3 +123,17 @@ def test_a_team_is_onboarded_and_offboarded(as_manager, maas, kafka, ns):
 def test_onboarding_never_takes_over_an_account_with_other_rights(as_manager, ns):
     as_manager("account", "add", f"{ns}-agent", "--role=manager")
     assert "not an agent of only" in as_manager.fails("namespace", "onboard", ns, "--new-password")
+
+
+def test_a_password_that_nobody_reads_is_a_failure(as_manager, ns):
+    for command, remedy in [
+        (f"namespace onboard {ns}", f"`maas namespace onboard {ns} --new-password`"),
+        (f"account add {ns} --role=bgoperator", f"`maas account password {ns}`"),
+        (f"account password {ns}", f"`maas account password {ns}`"),
+    ]:
+        reader, writer = os.pipe()
+        os.close(reader)
+        with as_manager.start(*command.split(), stdout=writer, stderr=subprocess.PIPE, text=True) as process:
+            error = process.stderr.read()
+        os.close(writer)
+        assert process.returncode == 1 and "did not reach standard output" in error and remedy in error, error

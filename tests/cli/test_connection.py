@@ -119,11 +119,24 @@ def test_a_private_authority_is_trusted_once_it_is_named(shell, new_maas, author
     assert "hint: pass the server's authority in --ca-file" in manager.fails("get", "accounts")
     assert "holds no certificate" in manager.fails("get", "accounts", "--ca-file", shell.write("empty.pem", ""))
     assert manager.rows("get", "accounts", "--ca-file", authority.file) == [["manager", "manager", "_GLOBAL"]]
+    plain_url = manager.variables["MAAS_URL"].replace("https:", "http:")
+    assert "needs https://" in manager.fails("get", "accounts", "--url", plain_url)
+
+
+def test_https_to_a_plain_port_says_so(as_manager, maas):
+    assert "may need http://" in as_manager.fails("get", "accounts", "--url", maas.url.replace("http:", "https:"))
+
+
+def test_an_agent_taken_for_the_server_says_so(as_manager, new_agent, agent):
+    url = new_agent(agent).url
+    for command in "get topics", "account add ann --role manager":
+        assert "hint: that address is an agent's" in as_manager.fails(*command.split(), "--url", url)
 
 
 def test_each_refusal_says_what_to_do_next(shell, as_agent, as_manager, maas, topic, ns):
     nobody, nowhere = shell.having(MAAS_URL=maas.url), as_agent.having(MAAS_NAMESPACE="")
     plain, foreign = shell.write("a.yaml", topic("a")), shell.write("b.yaml", topic("a", namespace="other"))
+    astray = shell.write("c.yaml", topic("a", "instance: absent"))
     for who, command, cause, hint in [
         (nobody, "get topics", "needs Basic credentials", "maas context set"),
         (nobody, "account add eve --role manager", "a manager exists already", "maas context set"),
@@ -136,6 +149,8 @@ def test_each_refusal_says_what_to_do_next(shell, as_agent, as_manager, maas, to
         (as_manager, f"get templates -n {ns}", "lacks the role agent", "--role manager --role agent"),
         (as_agent, "get topics -n other", "may not act in namespace 'other'", "maas get accounts"),
         (as_agent, f"plan -f {foreign}", "'other'", "`-n`"),
+        (as_agent, f"plan -f {astray}", "there is no Kafka instance 'absent'", "maas get instances"),
     ]:
         said, _, advice = who.fails(*command.split()).partition("hint: ")
         assert cause in said and hint in advice and "X-Origin" not in said, (command, said, advice)
+        assert "/api/" not in said, said

@@ -14,6 +14,8 @@ const SIGN_IN: &str = "set MAAS_USERNAME and MAAS_PASSWORD, or save them with `m
 const NAME_A_NAMESPACE: &str =
     "pass `-n NAMESPACE`, set MAAS_NAMESPACE, or save it with `maas context set NAME -n NAMESPACE`";
 const CHECK_THE_URL: &str = "check the address in --url, MAAS_URL or `maas context list`";
+const NOT_THE_SERVER: &str =
+    "that address is an agent's, which takes only a token; for an account, put that of maas-server in --url or MAAS_URL";
 pub const NOT_COVERED: &str = "may not act in namespace";
 const HEALTH_CHECK: &str = "failed its health check";
 
@@ -31,6 +33,8 @@ const HINTS: &[(&[&str], Advice, &str)] = &[
     (&["a manager exists already"], Advice::Drop, SIGN_IN),
     (&["takes no tokens"], Advice::Drop, SIGN_IN),
     (&["a token is an agent"], Advice::Drop, SIGN_IN),
+    (&["needs an M2M token"], Advice::Drop, NOT_THE_SERVER),
+    (&["the agent does not forward"], Advice::Drop, NOT_THE_SERVER),
     (&[NAMESPACE_HEADER], Advice::Drop, NAME_A_NAMESPACE),
     (
         &["lacks the role agent,"],
@@ -100,6 +104,8 @@ const HINTS: &[(&[&str], Advice, &str)] = &[
     ),
     (&["repairs are paused"], Advice::Drop, "`maas namespace resume NAMESPACE` resumes them"),
     (&["the username '", "is taken"], Advice::Keep, "`maas account password NAME` gives that one a new password"),
+    (&["/instances lists them"], Advice::Drop, "`maas get instances` lists them"),
+    (&["/entities lists them"], Advice::Drop, "`maas get topics -A` and `maas get vhosts -A` list them"),
     (&["there is no", "instance"], Advice::Keep, "`maas get instances` lists them"),
     (&["the domain still has"], Advice::Keep, "`maas namespace offboard NAMESPACE` deletes one"),
     (&["no such route"], Advice::Drop, "the server is older than this program, or the URL has a wrong path"),
@@ -142,6 +148,9 @@ pub fn explain(error: &Error) -> (String, Option<String>) {
                 (ErrorKind::Unavailable, Some(id)) => Some(format!(
                     "try again; `maas get instances` shows the brokers' health, and the server logged this as {id}"
                 )),
+                (_, None) if refusal.status == 400 => {
+                    Some(format!("a port that speaks TLS answers so to http://, and needs https://; {CHECK_THE_URL}"))
+                }
                 (_, None) => Some(format!("that answer may not be from MaaS; {CHECK_THE_URL}")),
                 _ => None,
             };
@@ -149,6 +158,9 @@ pub fn explain(error: &Error) -> (String, Option<String>) {
         }
         Error::Unreachable { .. } if root.contains("certificate") => {
             Some("pass the server's authority in --ca-file, and use a host that its certificate names".into())
+        }
+        Error::Unreachable { .. } if root.contains("corrupt message") => {
+            Some(format!("that port does not speak TLS, and may need http://; {CHECK_THE_URL}"))
         }
         Error::Unreachable { .. } => {
             Some(format!("{CHECK_THE_URL}; `maas sandbox up` starts a server on this machine"))

@@ -166,7 +166,7 @@ impl Request<'_> {
         for (header, name) in origin {
             let Some(name) = name else { continue };
             let refusal = |_| Error::Input(format!("the name {name:?} holds a control character"));
-            request = request.header(header, HeaderValue::from_str(name).map_err(refusal)?);
+            request = request.header(header, HeaderValue::from_bytes(name.as_bytes()).map_err(refusal)?);
         }
         if let Some((media_type, body)) = &self.body {
             request = request.header(CONTENT_TYPE, *media_type).body(body.clone());

@@ -56,13 +56,14 @@ impl NewPassword {
             .map_or_else(|| Ok(generate_password()), |file| Ok(files::read_password(file)?.into()))
     }
 
-    fn announce(&self, done: &str, password: &Secret) -> Result<()> {
+    fn announce(&self, name: &str, done: &str, password: &Secret) -> Result<()> {
         if self.new_password_file.is_some() {
             term::say(done);
             return Ok(());
         }
         term::say(format_args!("{done} The password is shown only this once."));
-        term::print_plain(&format!("{}\n", password.expose()))
+        let remedy = format!("a manager sets another with `maas account password {}`", term::quoted(name));
+        term::print_secret(&format!("{}\n", password.expose()), remedy)
     }
 }
 
@@ -87,12 +88,12 @@ impl Command {
                 } else {
                     client.create_account(&Account::new(&name, roles, coverage), &password).await?;
                 }
-                new.announce(&format!("Created the account '{name}'."), &password)
+                new.announce(&name, &format!("Created the account '{name}'."), &password)
             }
             Self::Password { name, new } => {
                 let password = new.get()?;
                 connection.open()?.set_password(&name, &password).await?;
-                new.announce(&format!("Changed the password of '{name}'."), &password)
+                new.announce(&name, &format!("Changed the password of '{name}'."), &password)
             }
         }
     }

@@ -128,7 +128,8 @@ impl Onboard {
             Some(_) => client.set_password(username, &password).await?,
             None => client.create_account(&account, &password).await?,
         }
-        term::print_plain(&kubernetes_secret(name, username, &password))?;
+        let remedy = format!("`maas namespace onboard {} --new-password` prints another Secret", quoted(name));
+        term::print_secret(&kubernetes_secret(name, username, &password), remedy)?;
         term::say(format_args!(
             "Onboarded '{name}' with the account '{username}'. The Secret is shown only this once; `kubectl apply -f -` takes it."
         ));

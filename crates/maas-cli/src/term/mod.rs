@@ -16,6 +16,8 @@ use chrono::{DateTime, Utc};
 pub use format::Output;
 pub use table::{Cell, table};
 
+use crate::failure::Failure;
+
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -54,6 +56,16 @@ pub fn print(text: &str) -> Result<()> {
 /// For programs: byte for byte.
 pub fn print_plain(text: &str) -> Result<()> {
     write_result(io::stdout(), text)
+}
+
+/// For what cannot be shown again, so that a reader that has left is a failure. `remedy` says how to get another.
+pub fn print_secret(text: &str, remedy: String) -> Result<()> {
+    let mut out = io::stdout();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(|error| {
+        Failure::new(format!("the new password is in force, but did not reach standard output: {error}"))
+            .hint(remedy)
+            .into()
+    })
 }
 
 /// Unlike `print!`, accepts a reader that has left, as `head` does.
