@@ -73,6 +73,16 @@ def test_an_agent_of_every_namespace_chooses_one(maas, agent, other, new_tab, ns
         tab.page.get_by_role("link", name=f"Acting in {namespace}").click()
 
 
+def test_a_shared_link_outlasts_the_choice_of_a_namespace(maas, new_tab, ns):
+    account = maas.account(ns, covers="_GLOBAL")
+
+    tab = new_tab(account).sign_in("/console/entities?q=a+b&kind=topic").fill(Namespace=ns).press("Continue")
+
+    expect(tab.page).to_have_url("/console/entities?q=a+b&kind=topic")
+    reply = Visitor(account).sign_in().post("/console/scope", 303, namespace=ns, next="//example.invalid")
+    assert reply.headers["Location"] == "/console"
+
+
 def test_a_blue_green_operator_sees_only_domains(maas, new_tab, ns):
     domain = bluegreen.Domain(maas, ns, f"{ns}-b").init()
 

@@ -118,3 +118,16 @@ def test_an_edit_withdraws_the_plan_and_outlasts_the_session(tab, ns):
     tab.press("Plan").fill(Username=tab.caller.auth[0], Password=tab.caller.auth[1]).press("Sign in")
 
     expect(tab.main.get_by_label("Configuration")).to_have_value(keeping(ns, 2000))
+
+
+def test_a_kept_text_stays_with_its_namespace(maas, new_tab, ns):
+    text, empty = keeping("${NAMESPACE}", 1000), f"{ns}-b"
+    maas.account(empty)
+    tab = new_tab(maas.manager).sign_in("/console/editor").fill(Namespace=ns, Configuration=text)
+    editor, namespace = tab.main.get_by_label("Configuration"), tab.main.get_by_label("Namespace", exact=True)
+
+    tab.go("Namespaces").fill(Namespace=empty).press("Find").follow(empty).follow("Edit configuration")
+    assert (namespace.input_value(), editor.input_value()) == (empty, "")
+
+    tab.go("Plan & apply")
+    assert (namespace.input_value(), editor.input_value()) == (ns, text)

@@ -77,11 +77,10 @@ impl PageRequest {
     fn explain(&self, app: &App, error: ApiError) -> Reply {
         let visit = app.visit(&self.headers, &app.control.registry_as_it_stands());
         let frame = Frame::new(app, visit.as_ref(), link::OVERVIEW);
+        let detour = |path| Ok(Redirect::to(&link::by_way_of(path, &self.target)).into_response());
         let (title, cause) = match error.status() {
-            StatusCode::UNAUTHORIZED => return Ok(Redirect::to(&link::sign_in(&self.target)).into_response()),
-            StatusCode::BAD_REQUEST if frame.lacks_namespace() => {
-                return Ok(Redirect::to(link::SCOPE).into_response());
-            }
+            StatusCode::UNAUTHORIZED => return detour(link::SIGN_IN),
+            StatusCode::BAD_REQUEST if frame.lacks_namespace() => return detour(link::SCOPE),
             StatusCode::NOT_FOUND if error.is_unrouted() => ("Not found", "the console has no such page"),
             StatusCode::NOT_FOUND => ("Not found", error.cause()),
             StatusCode::FORBIDDEN => ("Not allowed", error.cause()),

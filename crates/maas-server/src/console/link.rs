@@ -28,8 +28,9 @@ pub fn to(path: &str, parameters: &[(&str, &str)]) -> String {
     if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
 }
 
-pub fn sign_in(next: &str) -> String {
-    to(SIGN_IN, &[("next", if next == OVERVIEW { "" } else { next })])
+/// A page that has to come first, and then leads on to `next`.
+pub fn by_way_of(path: &str, next: &str) -> String {
+    to(path, &[("next", if next == OVERVIEW { "" } else { next })])
 }
 
 /// `target` if it is a page of the console, so that a link cannot send someone elsewhere once they have signed in.

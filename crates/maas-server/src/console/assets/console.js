@@ -49,6 +49,7 @@ on("[data-sign-out]", "submit", () => withStorage((storage) => storage.removeIte
 function enhanceEditor(editor) {
   const gutter = editor.previousElementSibling;
   const draftOwner = editor.dataset.account;
+  const namespace = editor.form.elements.namespace;
 
   function numberLines() {
     gutter.textContent = Array.from(editor.value.split("\n"), (_, index) => index + 1).join("\n");
@@ -57,15 +58,15 @@ function enhanceEditor(editor) {
 
   function noteEdit() {
     numberLines();
-    withStorage((storage) => storage.setItem(DRAFT, JSON.stringify([draftOwner, editor.value])));
+    withStorage((storage) => storage.setItem(DRAFT, JSON.stringify([draftOwner, editor.value, namespace.value])));
     all("[data-apply]").forEach((button) => (button.disabled = true));
     all("[data-edited]").forEach((note) => (note.hidden = false));
   }
 
   // The draft outlasts a look at another page, and a session that ends before the text is sent.
   if ("applied" in editor.dataset) withStorage((storage) => storage.removeItem(DRAFT));
-  const [owner, draft] = withStorage((storage) => JSON.parse(storage.getItem(DRAFT))) ?? [];
-  if (owner === draftOwner && !editor.value) editor.value = draft;
+  const [owner, text, target] = withStorage((storage) => JSON.parse(storage.getItem(DRAFT))) ?? [];
+  if (owner === draftOwner && text && "blank" in editor.dataset) [editor.value, namespace.value] = [text, target];
   numberLines();
 
   on("[data-input]", "input", noteEdit);

@@ -32,6 +32,8 @@ struct Draft {
     text: String,
     namespace: String,
     prune: bool,
+    /// Nothing was sent or asked for, so the browser may fill in what it has kept.
+    is_blank: bool,
 }
 
 impl Draft {
@@ -41,6 +43,7 @@ impl Draft {
             text: form.text("text").replace("\r\n", "\n"),
             namespace: form.text("namespace"),
             prune: form.has("prune"),
+            is_blank: false,
         }
     }
 
@@ -88,8 +91,9 @@ impl Draft {
 pub async fn show(call: Call) -> Reply {
     let query = Form::in_query(&call);
     let namespace = query.name("namespace")?.or_else(|| call.op.caller.namespace.clone()).unwrap_or_default();
-    let text = if query.has("current") { super::namespaces::exported(&call, &namespace)? } else { String::new() };
-    Draft { text, namespace, prune: false }.page(&call, None, false, None)
+    let is_blank = !query.has("current");
+    let text = if is_blank { String::new() } else { super::namespaces::exported(&call, &namespace)? };
+    Draft { text, namespace, prune: false, is_blank }.page(&call, None, false, None)
 }
 
 pub async fn plan(mut call: Call) -> Reply {

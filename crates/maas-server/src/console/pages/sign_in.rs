@@ -26,6 +26,7 @@ struct SignInPage<'a> {
 struct ScopePage {
     frame: Frame,
     session: Session,
+    next: String,
 }
 
 pub async fn show(call: Call) -> Reply {
@@ -63,7 +64,7 @@ pub async fn sign_out(call: Call) -> Reply {
 
 pub async fn show_scope(mut call: Call) -> Reply {
     let (_, session) = resume(&mut call).await?;
-    page(ScopePage { frame: Frame::of(&call, ""), session })
+    page(ScopePage { frame: Frame::of(&call, ""), session, next: Form::in_query(&call).text("next") })
 }
 
 pub async fn change_scope(mut call: Call) -> Reply {
@@ -72,7 +73,7 @@ pub async fn change_scope(mut call: Call) -> Reply {
     session.caller().check_acts_in(&call.op.registry, &namespace)?;
     session.namespace = Some(namespace);
     visit.session = Some(session);
-    with_cookie(&call, &visit, Redirect::to(link::OVERVIEW))
+    with_cookie(&call, &visit, Redirect::to(link::within_console(&Form::of(&call).text("next"))))
 }
 
 /// Without the access check, which an agent fails until it has a namespace.
