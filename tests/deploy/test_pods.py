@@ -1,13 +1,16 @@
 """The real programs, given what the charts render from the values in docs/kubernetes.md."""
 
 import json
+import os
+import re
 import signal
+import subprocess
 from contextlib import ExitStack
 
 import jwt
 import pytest
 import yaml
-from deploy.cluster import ApiServer, Cluster
+from deploy.cluster import PROGRAMS, ApiServer, Cluster
 from harness import eventually
 from harness.docs import blocks, page
 from harness.helm import Release
@@ -101,3 +104,12 @@ def test_optional_values_reach_the_programs(cluster, start_server, issuer, tenan
     cluster.api.caller(agent, ns).get("kafka/topic-templates", expect=401)
     shown = eventually(lambda: tenant_manager.requests)[0].headers["Authorization"].removeprefix("Bearer ")
     assert jwt.decode(shown, options={"verify_signature": False})["aud"] == ["netcracker"]
+
+
+@pytest.mark.parametrize("variable", PROGRAMS.values())
+def test_programs_need_only_libraries_that_the_image_has(variable):
+    """A distroless image has no zlib, for one, so that must be linked in."""
+    listed = subprocess.run(["ldd", os.environ[variable]], capture_output=True, text=True, check=True).stdout
+
+    needed = set(re.findall(r"(lib\S+?)\.so\S* =>", listed))
+    assert {"libc"} <= needed <= {"libc", "libdl", "libm", "libpthread", "librt", "libgcc_s", "libstdc++"}
