@@ -18,7 +18,7 @@ tests:
           - exp_labels: {severity: warning, job: maas, broker_type: Kafka, broker_id: k1}
             exp_annotations:
               summary: MaaS repaired topics or vhosts on Kafka k1
-              description: What was made again has lost its messages. GET /api/ops/v1/events lists the repairs.
+              description: What was made again has lost its messages. maas events -A lists the repairs.
       - {alertname: MaasRepaired, eval_time: 33m, exp_alerts: *repaired}
       - {alertname: MaasRepaired, eval_time: 36m}
       - {alertname: MaasRepaired, eval_time: 41m}
@@ -52,7 +52,7 @@ tests:
           - exp_labels: {severity: critical, job: maas, broker_type: Kafka, broker_id: k1}
             exp_annotations:
               summary: Kafka k1 lacks all or part of 2 topics or vhosts
-              description: POST /api/ops/v1/drift/scan lists them.
+              description: maas drift -A lists them.
       - {alertname: MaasEntitiesLost, eval_time: 22m}
       - {alertname: MaasEntitiesDrifted, eval_time: 29m}
       - alertname: MaasEntitiesDrifted
@@ -61,7 +61,7 @@ tests:
           - exp_labels: {severity: warning, job: maas, broker_type: Kafka, broker_id: k1}
             exp_annotations:
               summary: Kafka k1 has other settings for 3 topics or vhosts
-              description: POST /api/ops/v1/drift/scan lists the fields.
+              description: maas drift -A lists the fields.
       - {alertname: MaasEntitiesUnknown, eval_time: 14m}
       - alertname: MaasEntitiesUnknown
         eval_time: 15m
@@ -69,7 +69,7 @@ tests:
           - exp_labels: {severity: warning, job: maas, broker_type: RabbitMQ, broker_id: r1}
             exp_annotations:
               summary: MaaS cannot check 4 topics or vhosts on RabbitMQ r1
-              description: POST /api/ops/v1/drift/scan gives the cause.
+              description: maas drift -A gives the cause.
 
   - name: only a change that stays unfinished fires
     interval: 1m

@@ -15,7 +15,7 @@ groups:
           severity: warning
         annotations:
           summary: MaaS repaired topics or vhosts on {{ $labels.broker_type }} {{ $labels.broker_id }}
-          description: What was made again has lost its messages. GET /api/ops/v1/events lists the repairs.
+          description: What was made again has lost its messages. maas events -A lists the repairs.
 
       - alert: MaasEntitiesLost
         expr: max by (job, broker_type, broker_id) (maas_drift_marked_entities{status="lost"}) > 0
@@ -24,7 +24,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.broker_type }} {{ $labels.broker_id }} lacks all or part of {{ $value }} topics or vhosts"
-          description: POST /api/ops/v1/drift/scan lists them.
+          description: maas drift -A lists them.
 
       - alert: MaasEntitiesDrifted
         expr: max by (job, broker_type, broker_id) (maas_drift_marked_entities{status="drifted"}) > 0
@@ -33,7 +33,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.broker_type }} {{ $labels.broker_id }} has other settings for {{ $value }} topics or vhosts"
-          description: POST /api/ops/v1/drift/scan lists the fields.
+          description: maas drift -A lists the fields.
 
       - alert: MaasEntitiesUnknown
         expr: max by (job, broker_type, broker_id) (maas_drift_marked_entities{status="unknown"}) > 0
@@ -42,7 +42,7 @@ groups:
           severity: warning
         annotations:
           summary: MaaS cannot check {{ $value }} topics or vhosts on {{ $labels.broker_type }} {{ $labels.broker_id }}
-          description: POST /api/ops/v1/drift/scan gives the cause.
+          description: maas drift -A gives the cause.
 
       - alert: MaasChangeUnfinished
         expr: max by (job) (maas_unfinished_changes) > 0
