@@ -13,6 +13,7 @@ import hypothesis
 import pytest
 import requests
 import schemathesis
+import yaml
 from harness.kafka_api import apply_v2, classifier, document, sync_tenants
 from harness.platform_api import APPLY, COMPOSITES, aggregate, as_yaml, resource, vhost_document
 from schemathesis import GenerationMode
@@ -28,6 +29,7 @@ CONFORMANCE = [checks.status_code_conformance, checks.content_type_conformance, 
 DIALS = re.compile(r"(POST|PUT) /api/v[12]/(kafka|rabbit)/instance")
 # Their bodies are described as plain text, which would hardly ever parse.
 TAKE_DOCUMENTS = "POST /api/v1/config", "POST /api/v2/config", f"POST {APPLY}", f"DELETE {APPLY}"
+TAKE_DOCUMENTS += "POST /api/ops/v1/plan", "POST /api/ops/v1/apply"
 KINDS = {"topic": "Topic", "lazy-topic": "LazyTopic", "tenant-topic": "TenantTopic"}
 
 # A body that passes the checks, by the name of its schema. `Steering` fills the namespaces in.
@@ -49,6 +51,13 @@ VALID = {
     "DomainBody": {"originNamespace": "", "peerNamespace": ""},
     "StateBody": {"BGState": {"originNamespace": BLUE, "peerNamespace": GREEN, "updateTime": "2026-03-01T10:00:00Z"}},
 }
+
+
+@schemathesis.deserializer("application/yaml")
+def documents_as_text(_, reply):
+    """An export is described as text, since it is a stream of documents. Each must still parse."""
+    assert all("kind" in each for each in yaml.safe_load_all(reply.content))
+    return reply.content.decode()
 
 
 class Steering:
@@ -96,7 +105,8 @@ class Steering:
     @staticmethod
     def count(value):
         """Thousands of partitions are valid, and would stall the broker."""
-        return 3 if re.fullmatch(r"\s*\+?0*(\d{1,4}|10000)(\.0)?\s*", str(value)) and float(value) > 3 else value
+        number = re.fullmatch(r"\s*\+?0*(\d{1,4}|10000)(\.0)?\s*", str(value))
+        return 3 if number and int(number[1]) > 3 else value
 
     def body(self, operation, body):
         """Often a valid body with a few of the generated fields, since one bad field hides what the others do."""
