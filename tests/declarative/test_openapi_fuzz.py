@@ -18,6 +18,7 @@ from harness.kafka_api import apply_v2, classifier, document, sync_tenants
 from harness.platform_api import APPLY, COMPOSITES, aggregate, as_yaml, resource, vhost_document
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
+from schemathesis.core.media_types import YAML_MEDIA_TYPES
 from schemathesis.errors import FailureGroup
 from schemathesis.specs.openapi import checks
 
@@ -53,7 +54,7 @@ VALID = {
 }
 
 
-@schemathesis.deserializer("application/yaml")
+@schemathesis.deserializer(*YAML_MEDIA_TYPES)
 def documents_as_text(_, reply):
     """An export is described as text, since it is a stream of documents. Each must still parse."""
     assert all("kind" in each for each in yaml.safe_load_all(reply.content))
