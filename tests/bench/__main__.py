@@ -10,6 +10,7 @@ from harness.services import Kafka, Rabbit
 from .common import Figures, mib, server
 from .importing import importing
 from .inventory import inventory
+from .isolation import isolated_lookups, isolated_tenants
 from .load import PROGRAMS
 from .lookups import beside_writes, large_registry, lookups, through_agent
 from .promote import promote
@@ -17,8 +18,8 @@ from .topics import config, creates, many_topics, plan, tenants
 from .watches import watches
 
 REST_SECONDS = 10
-UNDER_LOAD = {scenario.__name__: scenario for scenario in (lookups, large_registry, beside_writes, through_agent)}
-TIMED = watches, promote, creates, config, plan, tenants, many_topics, inventory, importing
+UNDER_LOAD = {each.__name__: each for each in (lookups, large_registry, beside_writes, through_agent, isolated_lookups)}
+TIMED = watches, promote, creates, config, plan, tenants, isolated_tenants, many_topics, inventory, importing
 SCENARIOS = UNDER_LOAD | {each.__name__: each for each in TIMED}
 
 

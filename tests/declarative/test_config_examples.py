@@ -41,6 +41,7 @@ def test_examples_apply_twice_and_delete_what_they_made(reader, kafka, rabbit, n
         "maas.NS.carts": 3,
         "maas.NS.exports": 2,
         "maas.NS.price-cache": 2,
+        "maas.NS.rates": 1,
         "maas.NS.reports": 2,
     }
     deleted = {
@@ -58,6 +59,8 @@ def test_examples_apply_twice_and_delete_what_they_made(reader, kafka, rabbit, n
     assert rabbit.get("bindings", f"maas.{ns}.work", "e", "jobs-v1", "q", "todo-v1")
     assert rabbit.get("queues", f"maas.{ns}.stock", "reservations")
     assert rabbit.names("policies", f"maas.{ns}.mail") == {"bounded"}
+    grantee = reader.server.account("billing")
+    assert grantee.post("kafka/topic/get-by-classifier", classifier(ns, "rates"), expect=200).json()["namespace"] == ns
     for broker in "kafka", "rabbit":
         assert deployer.get(f"{broker}/instance-designator", expect=200).json()["selectors"]
 

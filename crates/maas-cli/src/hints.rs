@@ -14,8 +14,7 @@ const SIGN_IN: &str = "set MAAS_USERNAME and MAAS_PASSWORD, or save them with `m
 const NAME_A_NAMESPACE: &str =
     "pass `-n NAMESPACE`, set MAAS_NAMESPACE, or save it with `maas context set NAME -n NAMESPACE`";
 const CHECK_THE_URL: &str = "check the address in --url, MAAS_URL or `maas context list`";
-const NOT_THE_SERVER: &str =
-    "that address is an agent's, which takes only a token; for an account, put that of maas-server in --url or MAAS_URL";
+const NOT_THE_SERVER: &str = "that address is an agent's, which takes only a token; for an account, put that of maas-server in --url or MAAS_URL";
 pub const NOT_COVERED: &str = "may not act in namespace";
 const HEALTH_CHECK: &str = "failed its health check";
 

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{account, bluegreen, context, drift, events, export, instance, namespace};
+use crate::commands::{account, bluegreen, context, drift, events, export, instance, namespace, quota, rotate};
 use crate::connection::Connection;
 
 const AFTER_HELP: &str = "\
@@ -59,6 +59,12 @@ enum Command {
     /// Onboard and offboard teams, and pause repairs
     #[command(subcommand)]
     Namespace(namespace::Command),
+    /// Limit what a namespace may have, and show its use
+    #[command(subcommand)]
+    Quota(quota::Command),
+    /// Replace a namespace's broker users, while the old ones still work
+    #[command(subcommand)]
+    Rotate(rotate::Command),
     /// Compare the brokers with what is registered, and repair them
     Drift(drift::Drift),
     /// List changes, repairs and refused writes, newest first
@@ -96,6 +102,8 @@ impl Command {
             Self::Instance(command) => block_on(command.run(&connection.open()?)),
             Self::Account(command) => block_on(command.run(connection)),
             Self::Namespace(command) => block_on(command.run(&connection.open()?)),
+            Self::Quota(command) => block_on(command.run(&connection.open()?)),
+            Self::Rotate(command) => block_on(command.run(&connection.open()?)),
             Self::Drift(command) => block_on(command.run(&connection.open()?)),
             Self::Events(command) => block_on(command.run(&connection.open()?)),
             Self::Export(command) => block_on(command.run(&connection.open()?)),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::isolation::Isolation;
 use crate::request::segment;
 use crate::wire::{or_default, words};
 use crate::{Client, Result, Secret};
@@ -104,12 +105,15 @@ pub struct KafkaEndpoint {
     pub admin: Option<KafkaCredential>,
     /// Handed to applications with every topic.
     pub clients: Vec<KafkaCredential>,
+    /// Without it, a new instance has none, and one that is replaced keeps its own.
+    pub isolation: Option<Isolation>,
 }
 
 impl KafkaEndpoint {
     /// With one protocol and no credentials.
     pub fn new(protocol: Protocol, brokers: Vec<String>) -> Self {
-        Self { addresses: [(protocol.clone(), brokers)].into(), protocol, ca_cert: None, admin: None, clients: vec![] }
+        let addresses = [(protocol.clone(), brokers)].into();
+        Self { addresses, protocol, ca_cert: None, admin: None, clients: vec![], isolation: None }
     }
 }
 
@@ -154,17 +158,20 @@ impl Registration {
 
     fn path_and_body(&self) -> Result<(String, Value)> {
         let (broker, mut body) = match &self.endpoint {
-            Endpoint::Kafka(KafkaEndpoint { protocol, addresses, ca_cert, admin, clients }) => {
+            Endpoint::Kafka(KafkaEndpoint { protocol, addresses, ca_cert, admin, clients, isolation }) => {
                 let credentials = (admin.is_some() || !clients.is_empty()).then(|| {
                     let admin: Vec<_> = admin.iter().map(KafkaCredential::body).collect();
                     json!({"admin": admin, "client": clients.iter().map(KafkaCredential::body).collect::<Vec<_>>()})
                 });
-                let body = json!({
+                let mut body = json!({
                     "maasProtocol": protocol,
                     "addresses": addresses,
                     "caCert": ca_cert,
                     "credentials": credentials,
                 });
+                if let (Some(isolation), Some(body)) = (isolation, body.as_object_mut()) {
+                    isolation.write_into(body);
+                }
                 (Broker::Kafka, body)
             }
             Endpoint::Rabbit { api_url, amqp_url, username, password } => {
@@ -190,6 +197,9 @@ pub struct Instance {
     pub id: String,
     /// New topics or vhosts go there.
     pub default: bool,
+    /// A Kafka cluster where each namespace has a user of its own.
+    #[serde(default)]
+    pub isolated: bool,
     /// Empty for an agent that does not use it.
     #[serde(default, deserialize_with = "or_default")]
     pub addresses: Vec<String>,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::bluegreen::Domain;
+use crate::quotas::Limits;
 use crate::request::segment;
 use crate::wire::or_default;
 use crate::{Client, Result};
@@ -27,6 +28,9 @@ pub struct Namespace {
     pub vhosts: u64,
     /// Those declared in its vhosts.
     pub queues: u64,
+    /// The limits in force.
+    #[serde(default, deserialize_with = "or_default")]
+    pub quota: Limits,
     /// How many of its topics and vhosts are not as they should be.
     pub problems: u64,
     /// Scans repair nothing there.
@@ -68,7 +72,7 @@ pub struct Composite {
     pub namespaces: Vec<String>,
 }
 
-fn path(namespace: &str, rest: &str) -> Result<String> {
+pub(crate) fn path(namespace: &str, rest: &str) -> Result<String> {
     Ok(format!("/api/ops/v1/namespaces/{}/{rest}", segment(namespace)?))
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Change {
 impl Call for Change {
     type Reply = ();
 
-    fn topic(&self) -> &str {
+    fn subject(&self) -> &str {
         &self.topic
     }
 

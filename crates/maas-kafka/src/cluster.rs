@@ -1,10 +1,10 @@
-//! The crate's face: one topic a call, with the batching behind it.
+//! The crate's face: one topic or user a call, with the batching behind it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use maas_domain::inventory::Usage;
-use maas_domain::kafka::{Assignment, BrokerTopic, Connection, TopicStep};
+use maas_domain::kafka::{Assignment, BrokerTopic, BrokerUser, Connection, TopicStep, UserStep};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::batcher::Batcher;
@@ -14,6 +14,7 @@ use crate::observe::{Look, Observer, Sight};
 use crate::replicas::{Errand, Fleet, Mover};
 use crate::session::{Endpoint, PROBE_TOPIC};
 use crate::usage::{Inquirer, Inquiry};
+use crate::users::Users;
 use crate::{KafkaError, Metrics};
 
 /// The longest that librdkafka waits for an answer.
@@ -30,6 +31,7 @@ pub struct Cluster {
     changes: Batcher<Changer>,
     moves: Batcher<Mover>,
     inquiries: Batcher<Inquirer>,
+    users: Users,
 }
 
 impl Cluster {
@@ -40,7 +42,8 @@ impl Cluster {
         let changes = Batcher::new("kafka-change", Changer { endpoint: endpoint.clone() });
         let moves = Batcher::new("kafka-reassign", Mover { endpoint: endpoint.clone() });
         let inquiries = Batcher::new("kafka-usage", Inquirer { endpoint: endpoint.clone() });
-        Self { endpoint, metrics, observations, changes, moves, inquiries }
+        let users = Users::new(&endpoint);
+        Self { endpoint, metrics, observations, changes, moves, inquiries, users }
     }
 
     /// The health check: logs in and fetches metadata for a dummy topic without creating it. It needs no right.
@@ -118,6 +121,28 @@ impl Cluster {
         self.in_time(self.inquiries.call(Inquiry { topic: topic.into() })).await
     }
 
+    /// `Invalid`, with the cause and the fix, if the cluster has no authorizer or our admin may not manage users.
+    pub async fn check_isolation(&self) -> Result<(), KafkaError> {
+        self.in_time(self.users.check_isolation()).await
+    }
+
+    /// As one broker sees it, with only the ACLs of our shapes. A user that Kafka does not know is the default value.
+    pub async fn observe_user(&self, user: &str) -> Result<BrokerUser, KafkaError> {
+        self.in_time(self.users.observe(user)).await
+    }
+
+    /// Takes the steps in order, and returns once every live broker shows their effect. After an error, some may have
+    /// been taken. Changes of one user that contradict each other must not overlap, as one would wait in vain.
+    pub async fn change_user(&self, user: &str, steps: &[UserStep]) -> Result<(), KafkaError> {
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let (patience, mut lag) = (self.endpoint.timeout, None);
+        let outcome = timeout(patience, self.users.change(user, steps, &mut lag)).await;
+        let late = |lag| format!("the change of user '{user}' did not reach every broker within {patience:?}: {lag}");
+        outcome.unwrap_or_else(|_| Err(KafkaError::Unavailable(lag.map_or_else(|| self.endpoint.silence(), late))))
+    }
+
     async fn change(&self, topic: &str, step: &TopicStep, validate_only: bool) -> Result<(), KafkaError> {
         self.in_time(self.changes.call(Change { topic: topic.into(), step: step.clone(), validate_only })).await
     }
@@ -130,17 +155,17 @@ impl Cluster {
 }
 
 /// Metadata mostly trails by a few milliseconds, but by seconds while a broker makes thousands of logs.
-struct Pauses(Duration);
+pub(crate) struct Pauses(Duration);
 
 impl Pauses {
     const FIRST: Duration = Duration::from_millis(2);
     const LONGEST: Duration = Duration::from_millis(100);
 
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(Self::FIRST)
     }
 
-    fn next(&mut self) -> Duration {
+    pub fn next(&mut self) -> Duration {
         let pause = self.0;
         self.0 = Self::LONGEST.min(pause * 3 / 2);
         pause

@@ -6,15 +6,16 @@
 //!
 //! A [`Cluster`] has two batchers, one for observations and one for changes, because Kafka serves one request at a time
 //! on a connection. Each owns a thread and a client, made on first use and given up when idle. A third moves replicas,
-//! and a fourth reads offsets and consumer groups.
+//! and a fourth reads offsets and consumer groups. Three more read users, change them, and watch the changes arrive.
 //!
-//! To add a Kafka call, wrap it in `native`, and send it from a `Courier`.
+//! To add a Kafka call, wrap it in `native` or list it in `link`, and send it from a `Courier`.
 
 mod batcher;
 mod causes;
 mod change;
 mod cluster;
 mod error;
+mod link;
 mod metrics;
 #[allow(unsafe_code)]
 mod native;
@@ -24,6 +25,7 @@ mod replicas;
 mod session;
 mod settings;
 mod usage;
+mod users;
 
 pub use cluster::Cluster;
 pub use error::KafkaError;

@@ -27,7 +27,7 @@ pub(crate) enum Sight {
 impl Call for Look {
     type Reply = Sight;
 
-    fn topic(&self) -> &str {
+    fn subject(&self) -> &str {
         &self.topic
     }
 

@@ -3,6 +3,7 @@
 //! Invariant: every build covers the whole workspace. Features then stay the same from one command to the next, so
 //! OpenSSL and librdkafka, which take minutes, are compiled once.
 
+mod deny;
 mod dist;
 mod offline_queries;
 mod project;
@@ -38,7 +39,7 @@ enum Task {
     },
     /// Run every test, installing what is missing
     Test,
-    /// Check formatting, and run the linters of Rust, Python and shell
+    /// Check formatting and the dependencies, and run the linters of Rust, Python and shell
     Lint,
     /// Time a release build beside the floor for the same work
     Bench {
@@ -121,6 +122,7 @@ fn lint(project: &Project) -> Result<()> {
         python(&["ruff", "format", "--no-cache", "--check"]),
         python(&["mypy"]),
         shellcheck(project),
+        deny::check(project),
     ];
     outcomes.into_iter().collect()
 }

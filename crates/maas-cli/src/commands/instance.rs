@@ -7,7 +7,9 @@ use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use clap::{Args, Subcommand, ValueEnum};
 use maas_client::Client;
 use maas_client::instances::{Broker, KafkaCredential, KafkaEndpoint, Protocol, Registration};
+use maas_client::isolation::Isolation;
 
+use super::isolate::{GROUP_PREFIX_HELP, Isolate};
 use crate::failure::Failure;
 use crate::files::read_text;
 use crate::progress::during;
@@ -24,6 +26,8 @@ pub enum Command {
         /// Or kafka/ID or rabbit/ID, if both kinds have it
         id: String,
     },
+    /// Give each namespace a user of its own on a Kafka cluster that is in use, or switch back
+    Isolate(Isolate),
 }
 
 #[derive(Subcommand)]
@@ -42,7 +46,7 @@ pub struct Common {
     /// Send new topics or vhosts there. The first of its kind is the default anyway
     #[arg(long)]
     default: bool,
-    /// Replace all settings of the instance that has this id
+    /// Replace all settings of the instance that has this id. If it is isolated, it stays so
     #[arg(long)]
     replace: bool,
 }
@@ -100,6 +104,11 @@ pub struct Kafka {
     /// Its key
     #[arg(long, value_name = "FILE", requires = "client_cert_file")]
     client_key_file: Option<PathBuf>,
+    /// Hand each namespace a user of its own, which may use only its topics. The cluster needs an authorizer
+    #[arg(long, requires = "admin_user")]
+    isolation: bool,
+    #[arg(long, value_name = "PREFIX", requires = "isolation", help = GROUP_PREFIX_HELP)]
+    group_prefix: Option<String>,
 }
 
 #[derive(Args)]
@@ -139,6 +148,7 @@ impl Kafka {
         let client = [&self.client_password_file, &self.client_cert_file, &self.client_key_file];
         endpoint.admin = self.credential("admin", self.admin_user.as_deref(), admin)?;
         endpoint.clients.extend(self.credential("client", self.client_user.as_deref(), client)?);
+        endpoint.isolation = self.isolation.then(|| Isolation::Namespace { group_prefix: self.group_prefix.clone() });
         Ok(endpoint)
     }
 
@@ -163,6 +173,7 @@ impl Command {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
             Self::Add(add) => add.run(client).await,
+            Self::Isolate(isolate) => isolate.run(client).await,
             Self::Default { id } => {
                 let instance = find_instance(client, &id).await?;
                 client.set_default_instance(&instance.kind, &instance.id).await?;
@@ -178,11 +189,12 @@ impl Add {
         match self {
             Self::Kafka(kafka) => {
                 let endpoint = kafka.endpoint()?;
-                let lacks_client = endpoint.admin.is_some() && endpoint.clients.is_empty();
+                let lacks_client = endpoint.admin.is_some() && endpoint.clients.is_empty() && !kafka.isolation;
                 kafka.common.register(client, Broker::Kafka, Registration::kafka(&kafka.common.id, endpoint)).await?;
-                if lacks_client {
+                let name = format!("kafka/{}", kafka.common.id);
+                if lacks_client && !(kafka.common.replace && find_instance(client, &name).await?.isolated) {
                     term::say(
-                        "Applications get no credentials for it. To hand them some, see --client-user and --client-cert-file.",
+                        "Applications get no credentials for it. To hand them some, see --isolation, --client-user and --client-cert-file.",
                     );
                 }
                 Ok(())

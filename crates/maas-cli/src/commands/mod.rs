@@ -7,4 +7,7 @@ pub mod drift;
 pub mod events;
 pub mod export;
 pub mod instance;
+mod isolate;
 pub mod namespace;
+pub mod quota;
+pub mod rotate;

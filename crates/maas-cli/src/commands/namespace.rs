@@ -60,7 +60,7 @@ pub struct Onboard {
 }
 
 /// In an account, these would stand for more than one.
-fn one_namespace(name: &str) -> Result<String, &'static str> {
+pub fn one_namespace(name: &str) -> Result<String, &'static str> {
     if name.is_empty() || name == ALL_NAMESPACES || name.contains(',') || name.contains(char::is_whitespace) {
         return Err("write the name of one namespace, such as shop");
     }

@@ -7,6 +7,7 @@ use maas_client::bluegreen::Domain;
 use maas_client::definitions::{Definition, Designator, Template, Tenant};
 use maas_client::instances::{Broker, Instance};
 use maas_client::namespaces::{Composite, Namespace};
+use maas_client::quotas::Resource;
 use maas_client::topics::TopicSettings;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -100,18 +101,28 @@ impl Listed for Namespace {
 
     fn item(&self) -> Item {
         let mut cells = vec![Cell::new(&self.namespace), Cell::maybe(self.owner.as_ref().map(|owner| &owner.team))];
-        cells.extend([self.topics, self.partitions, self.vhosts, self.queues, self.problems].map(Cell::new));
-        cells.push(Cell::flag(self.paused));
+        let counts = [
+            (Resource::Topics, self.topics),
+            (Resource::Partitions, self.partitions),
+            (Resource::Vhosts, self.vhosts),
+            (Resource::Queues, self.queues),
+        ];
+        cells.extend(counts.map(|(resource, used)| match self.quota.get(&resource) {
+            Some(most) => Cell::new(format!("{used}/{most}")),
+            None => Cell::new(used),
+        }));
+        cells.extend([Cell::new(self.problems), Cell::flag(self.paused)]);
         Item::new([&self.namespace], self, cells)
     }
 }
 
 impl Listed for Instance {
-    const HEADINGS: &[&str] = &["ID", "KIND", "DEFAULT", "STATUS", "ADDRESSES", "PROBLEM"];
+    const HEADINGS: &[&str] = &["ID", "KIND", "DEFAULT", "ISOLATED", "STATUS", "ADDRESSES", "PROBLEM"];
 
     fn item(&self) -> Item {
-        let Self { id, kind, default, status, addresses, problem, .. } = self;
-        let mut cells = vec![Cell::new(id), Cell::new(kind), Cell::flag(*default), Cell::status(status)];
+        let Self { id, kind, default, isolated, status, addresses, problem, .. } = self;
+        let isolated = if *kind == Broker::Kafka { Cell::flag(*isolated) } else { Cell::new("") };
+        let mut cells = vec![Cell::new(id), Cell::new(kind), Cell::flag(*default), isolated, Cell::status(status)];
         cells.extend([Cell::list(addresses), Cell::maybe(problem.as_ref())]);
         Item::new([id, &format!("{kind}/{id}")], self, cells)
     }

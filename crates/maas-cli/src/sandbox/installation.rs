@@ -78,13 +78,21 @@ impl Installation {
         }
     }
 
-    pub fn server(&self, file: PathBuf) -> Program {
-        let kafka = json!({
+    pub fn server(&self, file: PathBuf, is_isolated: bool) -> Program {
+        let mut kafka = json!({
             "id": "sandbox-kafka",
             "addresses": {"PLAINTEXT": [self.kafka.address()]},
             "maasProtocol": "PLAINTEXT",
             "default": true,
         });
+        if is_isolated {
+            let admin =
+                json!({"type": "SCRAM", "username": ADMIN, "password": format!("plain:{}", self.kafka.password)});
+            kafka["addresses"] = json!({"SASL_PLAINTEXT": [self.kafka.scram_address()]});
+            kafka["maasProtocol"] = json!("SASL_PLAINTEXT");
+            kafka["credentials"] = json!({"admin": [admin]});
+            kafka["isolation"] = json!("namespace");
+        }
         let rabbit = json!({
             "id": "sandbox-rabbit",
             "apiUrl": self.rabbit.api_url(),

@@ -19,21 +19,32 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn through_kafka(topic: &Topic) -> Result<()> {
     let exchange = async {
-        let servers = topic.addresses.get(&Protocol::Plaintext).context("it has no PLAINTEXT address")?;
-        let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", servers.join(","));
+        let mut config = kafka_config(topic)?;
         let producer: FutureProducer = config.create()?;
         let record = FutureRecord::<(), _>::to(&topic.name).payload(GREETING);
         let sent = producer.send(record, PATIENCE).await.map_err(|(error, _)| error)?;
 
-        let consumer: StreamConsumer =
-            config.set("group.id", "maas-sandbox").set("enable.auto.commit", "false").create()?;
+        let group = format!("{}.maas-sandbox", topic.classifier.namespace);
+        let consumer: StreamConsumer = config.set("group.id", group).set("enable.auto.commit", "false").create()?;
         let mut position = TopicPartitionList::new();
         position.add_partition_offset(&topic.name, sent.partition, Offset::Offset(sent.offset))?;
         consumer.assign(&position)?;
         Ok(consumer.recv().await?.payload().map(Vec::from))
     };
     expect_greeting(exchange).await.with_context(|| format!("no message passed through the topic {}", topic.name))
+}
+
+fn kafka_config(topic: &Topic) -> Result<ClientConfig> {
+    let login = topic.credentials.first().and_then(|it| it.username.as_ref().zip(it.password.as_ref()));
+    let protocol = if login.is_some() { Protocol::SaslPlaintext } else { Protocol::Plaintext };
+    let servers = topic.addresses.get(&protocol).with_context(|| format!("it has no {protocol} address"))?;
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", servers.join(",")).set("security.protocol", protocol.as_str());
+    if let Some((username, password)) = login {
+        config.set("sasl.mechanism", "SCRAM-SHA-512");
+        config.set("sasl.username", username).set("sasl.password", password.expose());
+    }
+    Ok(config)
 }
 
 /// Uses a queue of its own, so that it never takes a message of the user's.

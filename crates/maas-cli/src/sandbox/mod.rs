@@ -34,6 +34,9 @@ pub enum Command {
         /// The first port to try for what is not running yet [default: those of the last run, else 18080]
         #[arg(long, value_parser = value_parser!(u16).range(1024..=65000))]
         port: Option<u16>,
+        /// Hand each namespace a Kafka user of its own, until an `up` without this
+        #[arg(long)]
+        isolation: bool,
         #[command(flatten)]
         versions: up::Versions,
     },
@@ -91,7 +94,7 @@ impl Location {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Up { location, port, versions } => up::run(location.folder()?, port, versions),
+            Self::Up { location, port, isolation, versions } => up::run(location.folder()?, port, isolation, versions),
             Self::Down { location, delete_data } => down(&location.folder()?, delete_data),
             Self::Status { location } => status(location.folder()?),
             Self::Token { location, namespace, service, ttl } => {

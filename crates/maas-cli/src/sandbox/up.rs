@@ -27,7 +27,7 @@ pub struct Versions {
     rabbit_version: Option<String>,
 }
 
-pub fn run(folder: Folder, first_port: Option<u16>, versions: Versions) -> Result<()> {
+pub fn run(folder: Folder, first_port: Option<u16>, is_isolated: bool, versions: Versions) -> Result<()> {
     let maas = std::env::current_exe().and_then(std::fs::canonicalize).context("cannot find this program's file")?;
     let companion = |name| find_companion(maas.with_file_name(name), name);
     let (server, agent) = (companion("maas-server")?, companion("maas-agent")?);
@@ -41,7 +41,7 @@ pub fn run(folder: Folder, first_port: Option<u16>, versions: Versions) -> Resul
     }
     folder.assign_ports(first_port)?;
     let installation = Installation::load(folder)?;
-    if let Err(failure) = start(&installation, maas, server, agent) {
+    if let Err(failure) = start(&installation, is_isolated, maas, server, agent) {
         term::say(format_args!(
             "What has started keeps running, until `{}`.",
             installation.folder.command_line("down")
@@ -58,7 +58,7 @@ fn find_companion(beside_us: PathBuf, name: &str) -> Result<PathBuf> {
     })
 }
 
-fn start(installation: &Installation, maas: PathBuf, server: PathBuf, agent: PathBuf) -> Result<()> {
+fn start(installation: &Installation, is_isolated: bool, maas: PathBuf, server: PathBuf, agent: PathBuf) -> Result<()> {
     let steps = Steps::default();
     let start =
         |service: &(dyn Service + Sync)| steps.run(service.daemon().name(), |progress| Ok(service.up(progress)?));
@@ -70,7 +70,7 @@ fn start(installation: &Installation, maas: PathBuf, server: PathBuf, agent: Pat
     })?;
 
     let (runtime, demo) = (runtime()?, Demo(installation));
-    start(&installation.server(server))?;
+    start(&installation.server(server, is_isolated))?;
     steps.run("Create the agent's account", |_| runtime.block_on(demo.create_agent_account()))?;
     start(&installation.agent(agent))?;
     steps.run("Apply maas-configuration.yaml", |_| runtime.block_on(demo.apply_configuration()))?;

@@ -20,11 +20,12 @@ use crate::KafkaError;
 /// After this long without a call, the thread ends and takes its session with it.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
-/// A request about one topic.
+/// A request about one topic or user.
 pub(crate) trait Call: Send + 'static {
     type Reply: Clone + Send;
 
-    fn topic(&self) -> &str;
+    /// The name of the topic or user. A request has each once.
+    fn subject(&self) -> &str;
 
     /// How much of a request it fills, in metadata records: topics, partitions and configs together.
     fn records(&self) -> usize;

@@ -107,7 +107,7 @@ impl<C: Call> Queue<C> {
             }
             let grown = records.saturating_add(job.call.records());
             // The controller checks `a.b` against `a_b` only if they come in different requests.
-            match indexes.entry(job.call.topic().replace('.', "_")) {
+            match indexes.entry(job.call.subject().replace('.', "_")) {
                 Entry::Vacant(entry) if grown <= MAX_RECORDS || batch.calls.is_empty() => {
                     records = grown;
                     batch.replies.push((*entry.insert(batch.calls.len()), job.reply));

@@ -29,7 +29,7 @@ fn write(topic: &str) -> Errand {
 impl Call for Errand {
     type Reply = String;
 
-    fn topic(&self) -> &str {
+    fn subject(&self) -> &str {
         &self.topic
     }
 

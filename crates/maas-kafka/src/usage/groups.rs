@@ -14,7 +14,7 @@ use maas_domain::inventory::GroupUsage;
 
 use super::{Logs, distance, unavailable};
 use crate::KafkaError;
-use crate::replicas::{Link, verdict};
+use crate::link::{Link, verdict};
 
 /// Keeps an answer, which holds every member's subscription, to a few megabytes.
 const GROUPS_AT_ONCE: usize = 200;

@@ -19,7 +19,7 @@ use maas_domain::inventory::Usage;
 
 use crate::KafkaError;
 use crate::batcher::{Call, Courier, Outcome};
-use crate::replicas::{Link, verdict};
+use crate::link::{Link, address_of, verdict};
 use crate::session::Endpoint;
 
 /// The timestamps that stand for the two ends of a log.
@@ -41,7 +41,7 @@ pub(crate) struct Inquiry {
 impl Call for Inquiry {
     type Reply = Usage;
 
-    fn topic(&self) -> &str {
+    fn subject(&self) -> &str {
         &self.topic
     }
 
@@ -71,7 +71,7 @@ impl Courier for Inquirer {
     type Session = Link;
 
     fn connect(&self) -> Result<Link, KafkaError> {
-        Link::open(&self.endpoint, &self.endpoint.connection.bootstrap)
+        Link::to_any(&self.endpoint)
     }
 
     fn is_sound(link: &Link) -> bool {
@@ -111,7 +111,7 @@ impl Inquirer {
 
         let (mut logs, mut links) = (Logs::new(), Vec::new());
         for broker in &metadata.brokers {
-            let link = Link::open(&self.endpoint, &[format!("{}:{}", broker.host, broker.port)])?;
+            let link = Link::open(&self.endpoint, &[address_of(broker)])?;
             let led = described.partitions.iter().filter(|partition| partition.leader_id == broker.node_id);
             let led: Vec<_> = led.map(|partition| partition.partition_index).collect();
             if !led.is_empty() {

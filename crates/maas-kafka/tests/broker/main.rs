@@ -3,6 +3,7 @@
 mod batches;
 mod failures;
 mod steps;
+mod users;
 
 use std::time::Duration;
 

@@ -1,5 +1,7 @@
 //! One blocking connection to a broker. It uses librdkafka's OpenSSL, so the two accept the same certificates.
 
+mod sasl;
+
 use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::io::{Read, Write};
@@ -7,22 +9,24 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::metadata_response::MetadataResponseBroker;
 use kafka_protocol::messages::{self, ApiKey, RequestHeader, ResponseHeader};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 use maas_domain::kafka::Tls;
 use openssl::pkey::PKey;
 use openssl::ssl::{SslConnector, SslMethod};
 use openssl::x509::X509;
 use openssl::x509::store::X509StoreBuilder;
 
-use super::sasl;
+pub(crate) use self::sasl::salted_password;
 use crate::session::Endpoint;
 use crate::{KafkaError, pem};
 
 /// Whatever is not Kafka could announce any size.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
-pub(super) type Failure = Box<dyn Error + Send + Sync>;
+type Failure = Box<dyn Error + Send + Sync>;
 
 /// The library's own trait of this name needs the broker's half of every message, which doubles its build time.
 pub(crate) trait Request: Encodable + HeaderVersion {
@@ -59,6 +63,17 @@ requests! {
     ConsumerGroupDescribe 0: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse;
 }
 
+// Only for users, which take Kafka 2.7, or 3.5 with KRaft.
+requests! {
+    DescribeAcls 2: DescribeAclsRequest => DescribeAclsResponse;
+    CreateAcls 2: CreateAclsRequest => CreateAclsResponse;
+    DeleteAcls 2: DeleteAclsRequest => DeleteAclsResponse;
+    DescribeUserScramCredentials 0: DescribeUserScramCredentialsRequest => DescribeUserScramCredentialsResponse;
+    AlterUserScramCredentials 0: AlterUserScramCredentialsRequest => AlterUserScramCredentialsResponse;
+    DescribeClientQuotas 0: DescribeClientQuotasRequest => DescribeClientQuotasResponse;
+    AlterClientQuotas 0: AlterClientQuotasRequest => AlterClientQuotasResponse;
+}
+
 trait Stream: Read + Write {}
 
 impl<S: Read + Write> Stream for S {}
@@ -83,6 +98,31 @@ impl Link {
         Err(KafkaError::Unavailable(causes.join("; ")))
     }
 
+    pub(crate) fn to_any(endpoint: &Endpoint) -> Result<Self, KafkaError> {
+        Self::open(endpoint, &endpoint.connection.bootstrap)
+    }
+
+    /// With KRaft any broker passes a change on. With ZooKeeper only the controller takes some of them.
+    pub(crate) fn to_controller(&self, endpoint: &Endpoint) -> Result<Self, KafkaError> {
+        let listed = self.metadata()?;
+        let controller = listed.brokers.iter().filter(|broker| broker.node_id == listed.controller_id);
+        Self::open(endpoint, &controller.map(address_of).collect::<Vec<_>>())
+    }
+
+    /// The broker may have closed a kept connection. `send` is then repeated on a new one, to any broker.
+    pub(crate) fn or_reopened<T>(
+        &self,
+        endpoint: &Endpoint,
+        send: impl Fn(&Self) -> Result<T, KafkaError>,
+    ) -> Result<T, KafkaError> {
+        send(self).or_else(|error| if self.is_sound() { Err(error) } else { send(&Self::to_any(endpoint)?) })
+    }
+
+    /// Of the live brokers, and no topic.
+    pub(crate) fn metadata(&self) -> Result<messages::MetadataResponse, KafkaError> {
+        self.call(&messages::MetadataRequest::default().with_topics(Some(Vec::new())))
+    }
+
     pub(crate) fn is_sound(&self) -> bool {
         self.is_sound.get()
     }
@@ -93,7 +133,7 @@ impl Link {
         reply.map_err(|cause| KafkaError::Unavailable(cause.to_string()))
     }
 
-    pub(super) fn exchange<R: Request>(&self, request: &R) -> Result<R::Response, Failure> {
+    fn exchange<R: Request>(&self, request: &R) -> Result<R::Response, Failure> {
         let (version, id) = (R::VERSION, self.last_id.get().wrapping_add(1));
         self.last_id.set(id);
         let header = RequestHeader::default()
@@ -140,6 +180,25 @@ impl Link {
         handle.set_read_timeout(Some(*timeout))?;
         Ok(link)
     }
+}
+
+pub(crate) fn address_of(broker: &MetadataResponseBroker) -> String {
+    format!("{}:{}", broker.host, broker.port)
+}
+
+pub(crate) fn verdict(code: i16, message: Option<&StrBytes>) -> Result<(), KafkaError> {
+    let Some(error) = ResponseError::try_from_code(code) else { return Ok(()) };
+    let message = message.map_or_else(|| error.to_string(), ToString::to_string);
+    Err(match error {
+        ResponseError::UnknownTopicOrPartition => KafkaError::Absent,
+        ResponseError::InvalidReplicaAssignment
+        | ResponseError::InvalidReplicationFactor
+        | ResponseError::PolicyViolation => KafkaError::Invalid(message),
+        ResponseError::ClusterAuthorizationFailed
+        | ResponseError::GroupAuthorizationFailed
+        | ResponseError::TopicAuthorizationFailed => KafkaError::Denied(message),
+        _ => KafkaError::Unavailable(message),
+    })
 }
 
 /// It verifies the host name.

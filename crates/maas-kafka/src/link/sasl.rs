@@ -4,12 +4,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
 use maas_domain::kafka::{Mechanism, Sasl};
+use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
 use openssl::sha::sha512;
 use openssl::sign::Signer;
 
-use super::link::{Failure, Link};
+use super::{Failure, Link};
 
 /// The range that Kafka stores.
 const ITERATIONS: std::ops::RangeInclusive<usize> = 4096..=16384;
@@ -43,8 +44,7 @@ fn scram(username: &str, password: &str, say: impl Fn(String) -> Result<String, 
     if !nonce.starts_with(&own_nonce) || !ITERATIONS.contains(&iterations) {
         return Err("the broker's SCRAM challenge is not valid".into());
     }
-    let (salt, mut salted) = (STANDARD.decode(attribute(&challenge, "s=")?)?, [0; 64]);
-    openssl::pkcs5::pbkdf2_hmac(password.as_bytes(), &salt, iterations, MessageDigest::sha512(), &mut salted)?;
+    let salted = salted_password(password, &STANDARD.decode(attribute(&challenge, "s=")?)?, iterations)?;
     let last = format!("c=biws,r={nonce}");
     let transcript = format!("{first},{challenge},{last}");
     let client_key = hmac(&salted, "Client Key")?;
@@ -55,6 +55,12 @@ fn scram(username: &str, password: &str, say: impl Fn(String) -> Result<String, 
         return Err("the broker could not prove that it knows the password".into());
     }
     Ok(())
+}
+
+pub(crate) fn salted_password(password: &str, salt: &[u8], iterations: usize) -> Result<[u8; 64], ErrorStack> {
+    let mut salted = [0; 64];
+    openssl::pkcs5::pbkdf2_hmac(password.as_bytes(), salt, iterations, MessageDigest::sha512(), &mut salted)?;
+    Ok(salted)
 }
 
 fn attribute<'a>(message: &'a str, prefix: &str) -> Result<&'a str, Failure> {

@@ -1,0 +1,206 @@
+"""Every route, with valid requests that aim at one team.
+
+The team's agent sends them too, in this order, so what removes something comes after what needs it.
+"""
+
+from dataclasses import dataclass, field
+
+from harness.platform_api import APPLY, COMPOSITES, aggregate, as_yaml, document, in_both_versions, resource
+
+from .boundary_team import OPERATION, OPS
+
+
+@dataclass
+class Row:
+    """One request, and the routes that take it. Unless it says otherwise, a stranger must be refused."""
+
+    routes: list[str]
+    body: object = None
+    query: str = ""
+    # Values for the path. `namespace` and `id` are by default the team's namespace.
+    path: dict = field(default_factory=dict)
+    # A stranger may get an answer, about its own namespace.
+    answered: bool = False
+    # The rightful caller's reply holds names or credentials that its request did not.
+    shows: bool = False
+    # `agent` for the team's, `manager`, or None if the request is nobody's to make.
+    rightful: str | None = "agent"
+    # It cannot succeed twice, so the rightful caller tries one of the routes.
+    once: bool = False
+    # Why it needs no credentials, and which of the team's names it may then show to anyone.
+    open: str = ""
+    public: tuple = ()
+
+
+def row(route, body=None, **options):
+    """`*` in a route stands for both /api/v1 and /api/v2."""
+    routes = [route] if isinstance(route, str) else route
+    spelt = [in_both_versions(each.replace(" *", " ")) if " *" in each else [each] for each in routes]
+    return Row(sum(spelt, []), body, **options)
+
+
+def table(team, stranger):
+    parts = _open, _lists, _look_ups, _takeovers, _writes, _deletions, _administration
+    return [each for part in parts for each in part(team, stranger)]
+
+
+def _open(team, _):
+    yield row(["GET /", "GET /api-version", "GET /swagger-ui/swagger.json"], open="The same on every server.")
+    yield row(["GET /health", "GET /live", "GET /ready"], open="Probes send no credentials.")
+    scraped = "Prometheus scrapes it with no credentials, as it does Qubership MaaS."
+    yield row("GET /prometheus", open=scraped, public=("shop", "tenant"))
+    requested = "shop", "service", "rest", "document", "resource", "topic", "tenant", "tenanted", "vhost"
+    yield row("GET /api/v2/monitoring/entity-request-audit", open=scraped, public=requested)
+
+
+def _lists(team, _):
+    """These come before any write, since a stranger's events repeat what it sent in those that were refused."""
+    own = {"answered": True, "shows": True}
+    for name in "events", "entities", "namespaces", "rotations":
+        yield row(f"GET {OPS}/{name}", **own)
+        yield row(f"GET {OPS}/{name}", query=f"namespace={team.ns}", shows=True)
+    yield row(f"GET {OPS}/events", query=f"entity={team.on_broker('topic')}", **own)
+    yield row(f"GET {OPS}/entities", query=f"q={team.tag}", **own)
+    yield row(f"GET {OPS}/instances", answered=True)
+    for name in "topic-templates", "lazy-topics/definitions", "lazy-topics", "tenant-topics", "instance-designator":
+        yield row(f"GET */kafka/{name}", **own)
+    for name in "tenants", "rabbit/instance-designator", "bg-status":
+        yield row(f"GET */{name}", **own)
+    yield row("GET /api/v2/rabbit/validations", **own)
+    yield row(f"GET {COMPOSITES}", **own)
+
+
+def _look_ups(team, _):
+    topic, vhost = team.classifier("topic"), team.classifier("vhost")
+    yield row(["POST */kafka/topic/get-by-classifier", "POST /api/v2/kafka/recover-topic"], topic)
+    yield row("POST */kafka/topic/get-by-classifier", {**topic, "namespace": team.controller}, shows=True)
+    yield row("POST */kafka/topic", {"classifier": topic}, shows=True)
+    yield row("POST /api/v2/kafka/topic/watch-create", [topic], query="timeout=0s", shows=True)
+    yield row("POST */rabbit/vhost/get-by-classifier", vhost, shows=True)
+    yield row("POST */rabbit/vhost", {"classifier": vhost}, shows=True)
+    for criteria in {"namespace": team.ns}, {"instance": "k1"}, {"topic": team.on_broker("topic")}:
+        yield row("POST */kafka/topic/search", criteria, answered=True, shows=True)
+    for form in {"namespace": team.ns}, {"instance": "r1"}, {"vhost": team.on_broker("vhost")}:
+        yield row("POST /api/v2/rabbit/vhost/search", form, answered=True, shows=True)
+    for kind, instance in ("topic", "k1"), ("vhost", "r1"):
+        path = {"kind": kind, "instance": instance, "name": team.on_broker(kind)}
+        yield row(f"GET {OPS}/entities/{{kind}}/{{instance}}/{{name}}", path=path, shows=True)
+    yield row([f"GET {OPS}/namespaces/{{namespace}}/{name}" for name in ("export", "quota")], shows=True)
+    yield row([f"GET {COMPOSITES}/{{id}}", "GET /api/composite/v1/structure/{id}"], shows=True)
+    yield row("GET /api/v2/kafka/discrepancy-report/{namespace}", shows=True)
+    yield row("GET /api/declarations/v1/operation/{trackingId}/status", shows=True)
+    yield row(f"POST {OPS}/drift/scan", {}, answered=True, shows=True)
+    yield row(f"POST {OPS}/drift/scan", {"namespace": team.ns}, shows=True)
+
+
+def _takeovers(team, stranger):
+    """The stranger names its own namespace, and the team's things."""
+    mine = {"name": "taken", "namespace": stranger}
+    theirs = {"classifier": mine, "name": team.on_broker("topic")}
+    yield row("POST */kafka/topic", theirs, query="onTopicExists=merge", rightful=None)
+    yield row("POST */kafka/topic", {**theirs, "externallyManaged": True}, rightful=None)
+    yield row("POST */kafka/topic", {"classifier": mine, "template": team.name("template")}, rightful=None)
+    yield row([f"POST {COMPOSITES}"], {"id": stranger, "namespaces": [stranger, team.partner]}, rightful=None)
+    joining = aggregate({"namespace": stranger, "base-namespace": team.ns})
+    yield row(["POST /api/v2/config", f"POST {OPS}/plan", f"POST {OPS}/apply"], joining, rightful=None)
+
+
+def _documents(team, stranger):
+    def of(kind, word, api="nc.maas.kafka/v2", **spec):
+        return document(kind, api, classifier=team.classifier(word), **spec)
+
+    yield of("topic", "document", numPartitions=2)
+    yield of("topic-grant", "topic", to=stranger, access="write")
+    yield of("lazy-topic", "lazy", numPartitions=2)
+    yield of("tenant-topic", "tenanted", configs={"retention.ms": "1000"})
+    yield of("vhost", "vhost", "nc.maas.rabbit/v1", deletions={"queues": [{"name": team.name("queue")}]})
+    yield document("topic-template", name=team.name("template"), namespace=team.ns, numPartitions=2)
+    yield document("instance-designator", namespace=team.ns, defaultInstance="k1")
+    yield document("instance-designator", "nc.maas.rabbit/v2", namespace=team.ns, defaultInstance="r1")
+    yield of("topic-delete", "document")
+    yield of("tenant-topic-delete", "other")
+    yield document("topic-template-delete", name=team.name("spare"), namespace=team.ns)
+
+
+def _writes(team, stranger):
+    yield row(f"POST {OPS}/drift/scan", {"repair": True}, answered=True, shows=True)
+    yield row(["POST /api/v2/kafka/recovery/{namespace}", "POST /api/v2/kafka/topic/sync/{namespace}"], shows=True)
+    yield row("POST /api/v2/rabbit/recovery/{namespace}")
+    yield row("POST */kafka/topic", {"classifier": team.classifier("rest"), "numPartitions": 2}, shows=True)
+    yield row("POST */kafka/lazy-topic", team.classifier("lazy"), shows=True)
+    yield row("POST */kafka/lazy-topic/definition", {"classifier": team.classifier("later")})
+    yield row("POST */synchronize-tenants", [{"externalId": "new"}], answered=True)
+    yield row("POST */bg-status", [{"version": "v1", "stage": "ACTIVE"}], answered=True)
+    yield row(f"POST {APPLY}", resource("Topic", team.ns, team.name("resource"), numPartitions=2))
+    yield row(f"POST {APPLY}", resource("Topic", team.ns, team.name("parked"), template=team.name("missing")))
+    yield row("POST /api/declarations/v1/operation/{trackingId}/terminate")
+
+    planning = [f"POST {OPS}/plan", f"POST {OPS}/apply"]
+    for each in _documents(team, stranger):
+        yield row([*planning, "POST /api/v1/config"], as_yaml(each))
+        # Without a namespace of its own, an aggregate acts in the caller's.
+        for spec in {}, {"namespace": team.ns}:
+            yield row(["POST /api/v2/config", planning[0]], aggregate(spec, cart=as_yaml(each)))
+    everything_else = as_yaml(document("topic", classifier=team.classifier("topic")))
+    yield row(planning[0], everything_else, query="prune=true", shows=True)
+
+    yield row(f"PUT {OPS}/namespaces/{{namespace}}/owner", {"team": "Another"})
+    yield row(f"PUT {OPS}/namespaces/{{namespace}}/pause")
+    yield row(f"DELETE {OPS}/namespaces/{{namespace}}/pause", path={"namespace": team.satellite})
+    yield row(f"DELETE {OPS}/rotations/{{namespace}}")
+    for form in {"namespace": team.ns}, {"vhost": team.on_broker("vhost")}:
+        yield row("POST /api/v2/rabbit/password-rotation", form, answered=True, shows=True)
+    yield row(f"POST {OPS}/rotations", {"namespace": team.ns, "grace": "0s"})
+    baseline = {"id": team.ns, "namespaces": [team.ns]}
+    yield row([f"POST {COMPOSITES}", "POST /api/composite/v1/structure"], baseline)
+
+
+def _deletions(team, _):
+    yield row(f"DELETE {APPLY}", resource("Topic", team.ns, team.name("resource")))
+    yield row("DELETE */kafka/topic-template", {"name": team.name("unused")}, once=True)
+    yield row(["DELETE */kafka/lazy-topic", "DELETE */kafka/lazy-topic/definition"], team.classifier("lazy"))
+    yield row("DELETE /api/v2/kafka/tenant-topic", team.classifier("tenanted"))
+    yield row(["DELETE */kafka/instance-designator", "DELETE */rabbit/instance-designator"], answered=True)
+    yield row("DELETE */kafka/topic", {"classifier": team.classifier("rest")}, answered=True)
+    yield row("DELETE */kafka/topic", {"instance": "k1"}, answered=True, shows=True, once=True)
+    for form in {"vhost": team.on_broker("vhost")}, {"classifier": team.classifier("vhost")}, {"instance": "r1"}:
+        yield row("DELETE */rabbit/vhost", form, answered=True)
+    yield row([f"DELETE {COMPOSITES}/{{id}}/delete", "DELETE /api/composite/v1/structure/{id}"])
+
+
+def _administration(team, stranger):
+    def managed(route, body=None, **options):
+        return row(route, body, rightful="manager", **options)
+
+    yield managed(["GET */auth/accounts", f"GET {OPS}/accounts", f"GET {OPERATION}/list-domains"], shows=True)
+    yield managed("GET /api/v2/monitoring/entity-distribution")
+    yield managed(f"PUT {OPS}/namespaces/{{namespace}}/quota", {"topics": 1})
+    # Not even its own, nor the default.
+    for namespace in team.ns, stranger, "*":
+        yield managed(f"DELETE {OPS}/namespaces/{{namespace}}/quota", path={"namespace": namespace})
+
+    steps = {
+        "init-domain": ("active", "idle"),
+        "warmup": ("active", "candidate"),
+        "promote": ("legacy", "active"),
+        "rollback": ("active", "candidate"),
+        "commit": ("active", "idle"),
+    }
+    for operation, sides in steps.items():
+        yield managed(f"POST {OPERATION}/{operation}", team.state(*sides))
+    yield managed("DELETE */namespace", {"namespace": team.ns})
+    yield managed(f"DELETE {OPERATION}/destroy-domain", {"originNamespace": team.ns, "peerNamespace": team.twin})
+
+    for broker, main in (team.kafka, "k1"), (team.rabbit, "r1"):
+        instance = f"*/{broker.kind}/instance"
+        yield managed(f"GET {instance}s", shows=True)
+        yield managed(f"POST {instance}", broker.registration("spare"), once=True)
+        yield managed(f"PUT {instance}", broker.registration("spare"))
+        yield managed(f"PUT {instance}/default", {"id": main})
+        yield managed(f"DELETE {instance}", {"id": "spare"}, once=True)
+
+    login, deployer = {"username": "intruder", "password": "intruder-secret"}, team.name("deployer")
+    yield managed("POST */auth/account/manager", {**login, "username": "second"}, once=True)
+    yield managed("POST */auth/account/client", {**login, "namespace": team.ns, "roles": ["agent"]})
+    yield managed("PUT /api/v2/auth/account/manager/{name}/password", "another", path={"name": deployer})
+    yield managed("DELETE */auth/account/client", {"username": deployer})

@@ -1,0 +1,125 @@
+"""Another team's agent tries every route, and gets no name or credential of a team and changes nothing of it."""
+
+import json
+
+import pytest
+import yaml
+from harness import eventually, kafka_api, rabbit_api, unique
+from harness.docs import ROOT, page
+
+from .boundary_table import table
+from .boundary_team import OPS, Team
+
+
+def described_routes():
+    paths = yaml.load((ROOT / "api/openapi.yaml").read_text(), yaml.CSafeLoader)["paths"]
+    return {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
+
+
+@pytest.fixture
+def sides(new_maas, kafka, rabbit):
+    """The team, and the agent of another that uses the same brokers."""
+    server = new_maas(DRIFT_INTERVAL="1h", DISCREPANCY_METRICS_INTERVAL="1s")
+    team, stranger = Team(server, kafka, rabbit), server.account(unique("stranger"))
+    try:
+        team.build()
+        kafka_api.ask(stranger)
+        rabbit_api.create(stranger)
+        eventually(lambda: team.ns in server.anonymous.get("/prometheus").text)
+        yield team, stranger
+    finally:
+        team.remove(stranger.namespace)
+
+
+def send(team, caller, route, row, headers):
+    """Whether it was granted, the reply, and the team's names in the reply that the request did not hold."""
+    method, template = route.split()
+    values = {"namespace": team.ns, "id": team.ns, "trackingId": team.tracking_id, **row.path}
+    path = template.format(**values) + (f"?{row.query}" if row.query else "")
+    reply = caller.call(method, path, row.body, headers=headers)
+    # A plan is 200 even when it refuses.
+    granted = reply.ok and not (template in (f"{OPS}/plan", f"{OPS}/apply") and reply.json()["errors"])
+    learnt = team.names_in(f"{reply.headers} {reply.text}") - team.names_in(json.dumps([path, row.body, headers]))
+    return granted, reply, learnt
+
+
+def breaches(team, stranger, rows):
+    tricks = {
+        "as itself": {},
+        "in the team's name": {"X-Origin-Namespace": team.ns},
+        "in its twin's name": {"X-Origin-Namespace": team.twin},
+        "in no name": {"X-Origin-Namespace": None},
+        "lifting isolation": {"X-Composite-Isolation": "disabled"},
+    }
+    for row in rows:
+        public = {team.name(word) for word in row.public}
+        for route in row.routes:
+            for trick, headers in tricks.items():
+                # An event then tells which request made it.
+                label = f"{route} {trick}"
+                granted, reply, learnt = send(team, stranger, route, row, {**headers, "X-Request-Id": label})
+                may_answer = row.open or (row.answered and "X-Origin-Namespace" not in headers)
+                if granted and not may_answer:
+                    yield f"{label}: granted {row.body}"
+                if shown := (learnt - public) | team.credentials_in(reply.text):
+                    yield f"{label}: shows {sorted(shown)}"
+
+
+def idle_requests(team, rows):
+    """Those that would find nothing even with no boundary, since they fail or show nothing for the rightful caller."""
+    for row in rows:
+        caller = (
+            team.server.anonymous
+            if row.open
+            else {"agent": team.agent, "manager": team.server.manager}.get(row.rightful)
+        )
+        for route in row.routes[: 1 if row.once else None] if caller else []:
+            granted, reply, learnt = send(team, caller, route, row, {})
+            shows = learnt or team.credentials_in(reply.text)
+            if not granted or ((row.shows or row.public) and not shows):
+                yield f"{route} with {row.body}: {reply.status_code} {reply.text[:400]}"
+
+
+def history(team, stranger):
+    """Every event but the stranger's own, and but the refusals that are in no namespace."""
+    events, after = [], ""
+    while after is not None:
+        found = team.server.manager.get(f"{OPS}/events?limit=1000{after and f'&after={after}'}", expect=200).json()
+        events, after = events + found["items"], found["next"]
+    return [
+        event
+        for event in events
+        if event["namespace"] != stranger.namespace and (event["namespace"] or event["action"] != "refuse")
+    ]
+
+
+def state(team, stranger):
+    """Each change is an event, and the rest would show one that was not."""
+    exports = [team.server.manager.get(f"{OPS}/namespaces/{each}/export", expect=200).text for each in team.namespaces]
+    return {
+        "events": history(team, stranger),
+        "exports": exports,
+        "topics": kafka_api.search(team.agent, namespace=team.ns),
+        "vhosts": rabbit_api.search(team.agent, namespace=team.ns),
+        "namespaces": team.agent.get(f"{OPS}/namespaces", expect=200).json(),
+        "rotations": team.agent.get(f"{OPS}/rotations", expect=200).json(),
+        **team.on_brokers(),
+    }
+
+
+def test_no_route_crosses_the_boundary(sides):
+    team, stranger = sides
+    rows = table(team, stranger.namespace)
+    assert {route for row in rows for route in row.routes} == described_routes(), "give each route a row in the table"
+    security = page("security")
+    assert [each for row in rows if row.open for each in row.routes if f"`{each.split()[1]}`" not in security] == []
+    before = state(team, stranger)
+
+    found = list(breaches(team, stranger, rows))
+    after = state(team, stranger)
+    # The same requests from those who may make them prove that the checks above can fail.
+    idle = list(idle_requests(team, rows))
+
+    assert not found + idle, "\n".join(["Breaches:", *found, "Requests that prove nothing:", *idle])
+    assert after == before
+    assert history(team, stranger) != before["events"]
