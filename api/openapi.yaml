@@ -3723,6 +3723,187 @@ paths:
                 $ref: '#/components/schemas/AccountPage'
         default:
           $ref: '#/components/responses/Error'
+  /api/ops/v1/namespaces/{namespace}/quota:
+    get:
+      tags:
+      - quotas
+      summary: Show a namespace's limits and use
+      operationId: get_ops_v1_namespaces_namespace_quota
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Also of a namespace that has nothing yet.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QuotaReply'
+        default:
+          $ref: '#/components/responses/Error'
+    put:
+      tags:
+      - quotas
+      summary: Replace a namespace's quota; `*` is the default
+      operationId: put_ops_v1_namespaces_namespace_quota
+      description: Needs the role manager.
+      security:
+      - basic: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Amounts'
+      responses:
+        '204':
+          description: It is in force. What exists beyond it stays.
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - quotas
+      summary: Remove a namespace's quota
+      operationId: delete_ops_v1_namespaces_namespace_quota
+      description: Needs the role manager.
+      security:
+      - basic: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      responses:
+        '204':
+          description: It has the default's limits.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/rotations:
+    post:
+      tags:
+      - rotations
+      summary: Give a namespace's vhosts and Kafka users new ones
+      operationId: post_ops_v1_rotations
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RotationBody'
+      responses:
+        '200':
+          description: Look-ups give the new users, and the old ones work until the deadline.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RotationItem'
+        default:
+          $ref: '#/components/responses/Error'
+    get:
+      tags:
+      - rotations
+      summary: List the rotations that are under way
+      operationId: get_ops_v1_rotations
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: query
+        description: Only this one's.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: From 1 to 1,000; 100 by default.
+        required: false
+        schema:
+          type: string
+      - name: after
+        in: query
+        description: The `next` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: By namespace.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RotationPage'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/ops/v1/rotations/{namespace}:
+    delete:
+      tags:
+      - rotations
+      summary: End a rotation's grace now
+      operationId: delete_ops_v1_rotations_namespace
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: namespace
+        in: path
+        description: Percent-encoded.
+        required: true
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '204':
+          description: The old users are gone.
+        default:
+          $ref: '#/components/responses/Error'
   /api/v2/monitoring/entity-distribution:
     get:
       tags:
@@ -3989,6 +4170,55 @@ components:
           items:
             $ref: '#/components/schemas/AggregateEntry'
           description: In the order of execution; null if there are none.
+    Amounts:
+      type: object
+      description: As limits, a missing key is no limit.
+      properties:
+        topics:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          default: null
+          minimum: 0
+        partitions:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          default: null
+          minimum: 0
+        vhosts:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          default: null
+          minimum: 0
+        queues:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: Those declared through MaaS.
+          default: null
+          minimum: 0
+        produceBytesPerSecond:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: To each broker of an isolated Kafka instance.
+          default: null
+          minimum: 0
+        consumeBytesPerSecond:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: From each broker of an isolated Kafka instance.
+          default: null
+          minimum: 0
     ApiSpec:
       type: object
       required:
@@ -4635,6 +4865,7 @@ components:
       - kind
       - id
       - default
+      - isolated
       - addresses
       - status
       properties:
@@ -4645,6 +4876,9 @@ components:
           type: string
         default:
           type: boolean
+        isolated:
+          type: boolean
+          description: Whether each namespace has a Kafka user of its own there.
         addresses:
           type: array
           items:
@@ -4744,6 +4978,18 @@ components:
           - $ref: '#/components/schemas/KafkaCredentials'
           - type: 'null'
           default: null
+        isolation:
+          type: string
+          description: '`namespace` gives each namespace a user of its own, and `none` does not. An update without it keeps what is stored.'
+          default: ''
+        groupPrefix:
+          type:
+          - string
+          - 'null'
+          description: |-
+            With isolation, what consumer groups and transactional ids must begin with: `{{namespace}}.` by default, and
+            empty for anything. An update without it keeps what is stored.
+          default: null
     ManagerBody:
       type: object
       properties:
@@ -4794,6 +5040,7 @@ components:
       - partitions
       - vhosts
       - queues
+      - quota
       - problems
       - paused
       - accounts
@@ -4817,6 +5064,9 @@ components:
           type: integer
           description: Those that documents have declared.
           minimum: 0
+        quota:
+          $ref: '#/components/schemas/Amounts'
+          description: The limits in force.
         problems:
           type: integer
           description: Its topics and vhosts that are drifted, lost or unknown.
@@ -4871,6 +5121,41 @@ components:
           - 'null'
           items:
             type: string
+    OldConnection:
+      type: object
+      required:
+      - instance
+      - vhost
+      - user
+      - name
+      properties:
+        instance:
+          type: string
+        vhost:
+          type: string
+        user:
+          type: string
+        name:
+          type: string
+          description: The broker's, which holds the addresses of its two ends.
+    OldUserItem:
+      type: object
+      required:
+      - broker
+      - instance
+      - user
+      properties:
+        broker:
+          type: string
+          description: '`kafka` or `rabbit`.'
+        instance:
+          type: string
+        vhost:
+          type:
+          - string
+          - 'null'
+        user:
+          type: string
     OperationReply:
       type: object
       required:
@@ -5023,6 +5308,25 @@ components:
           type: integer
           format: int64
           minimum: 0
+    QuotaReply:
+      type: object
+      required:
+      - namespace
+      - own
+      - limits
+      - used
+      properties:
+        namespace:
+          type: string
+        own:
+          $ref: '#/components/schemas/Amounts'
+          description: The limits that are set for this namespace.
+        limits:
+          $ref: '#/components/schemas/Amounts'
+          description: 'Those in force: its own, and for the rest those of `*`.'
+        used:
+          $ref: '#/components/schemas/Amounts'
+          description: With the changes that are under way. Rates are not measured.
     RabbitInstance:
       type: object
       properties:
@@ -5093,6 +5397,73 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Condition'
+    RotationBody:
+      type: object
+      properties:
+        namespace:
+          type:
+          - string
+          - 'null'
+          description: By default, the caller's.
+          default: null
+        grace:
+          type:
+          - string
+          - 'null'
+          description: How long the old users go on working, from `0s` to `720h`; `15m` by default.
+          default: null
+    RotationItem:
+      type: object
+      required:
+      - namespace
+      - startedAt
+      - startedBy
+      - users
+      - connections
+      - problems
+      properties:
+        namespace:
+          type: string
+        startedAt:
+          type: string
+          format: date-time
+        startedBy:
+          type: string
+        deadline:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When the old users are removed. Null until all new ones are in service.
+        users:
+          type: array
+          items:
+            $ref: '#/components/schemas/OldUserItem'
+          description: The old ones.
+        connections:
+          type: array
+          items:
+            $ref: '#/components/schemas/OldConnection'
+          description: Those to RabbitMQ that still use an old user.
+        problems:
+          type: array
+          items:
+            type: string
+          description: Why `connections` may be incomplete.
+    RotationPage:
+      type: object
+      required:
+      - items
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/RotationItem'
+        next:
+          type:
+          - string
+          - 'null'
+          description: The `after` of the next page, or null at the end.
     ScanBody:
       type: object
       properties:
@@ -5125,7 +5496,7 @@ components:
       properties:
         kind:
           type: string
-          description: '`topic`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.'
+          description: '`topic`, `kafka-user`, `acl`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.'
         name:
           type: string
         instance:

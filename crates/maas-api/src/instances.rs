@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use maas_domain::instance::{Endpoint, Instance};
-use maas_domain::kafka::{Credential, Credentials, KafkaEndpoint, Protocol};
+use maas_domain::kafka::{Credential, Credentials, Isolated, KafkaEndpoint, Protocol};
 use maas_domain::rabbit::RabbitEndpoint;
 use maas_domain::{Refusal, Registry, Secret};
 use serde::de::DeserializeOwned;
@@ -43,6 +43,13 @@ pub struct KafkaInstance {
     ca_cert: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     credentials: Option<KafkaCredentials>,
+    /// `namespace` gives each namespace a user of its own, and `none` does not. An update without it keeps what is stored.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    isolation: String,
+    /// With isolation, what consumer groups and transactional ids must begin with: `{{namespace}}.` by default, and
+    /// empty for anything. An update without it keeps what is stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group_prefix: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
@@ -96,7 +103,7 @@ const PROTOCOLS: [(&str, Protocol); 4] = [
 impl InstanceBody for KafkaInstance {
     type Endpoint = KafkaEndpoint;
 
-    fn parse(self, _: Option<&Registry>) -> Result<Instance<KafkaEndpoint>, Refusal> {
+    fn parse(self, known: Option<&Registry>) -> Result<Instance<KafkaEndpoint>, Refusal> {
         let protocol = PROTOCOLS.iter().find(|(name, _)| self.maas_protocol.is_empty() || *name == self.maas_protocol);
         let (_, protocol) = *protocol.ok_or_else(|| {
             Refusal::Invalid("maasProtocol must be PLAINTEXT, SASL_PLAINTEXT, SSL or SASL_SSL".into())
@@ -104,7 +111,27 @@ impl InstanceBody for KafkaInstance {
         let list = |sent: Option<Vec<KafkaCredential>>| sent.map(|sent| sent.into_iter().map(Into::into).collect());
         let credentials =
             self.credentials.map(|sent| Credentials { admin: list(sent.admin), client: list(sent.client) });
-        let endpoint = KafkaEndpoint { addresses: self.addresses, protocol, ca_cert: given(self.ca_cert), credentials };
+        let endpoint = KafkaEndpoint {
+            addresses: self.addresses,
+            protocol,
+            ca_cert: given(self.ca_cert),
+            credentials,
+            isolated: None,
+        };
+        let stored =
+            known.and_then(|registry| KafkaEndpoint::instances(registry).get(&self.id)?.endpoint.isolated.clone());
+        let isolated = match self.isolation.as_str() {
+            "" => stored,
+            "namespace" => Some(stored.unwrap_or_default()),
+            "none" => None,
+            _ => return Err(Refusal::Invalid("isolation must be `namespace` or `none`".into())),
+        };
+        let endpoint = match (isolated, self.group_prefix) {
+            (None, None) => endpoint,
+            (None, Some(_)) => return Err(Refusal::Invalid("groupPrefix needs \"isolation\": \"namespace\"".into())),
+            (Some(_), Some(group_prefix)) => endpoint.isolating(Isolated { group_prefix })?,
+            (Some(isolated), None) => endpoint.isolating(isolated)?,
+        };
         Ok(Instance { id: self.id, default: self.default, endpoint })
     }
 
@@ -119,6 +146,8 @@ impl InstanceBody for KafkaInstance {
             ca_cert: endpoint.ca_cert.clone().unwrap_or_default(),
             credentials: (endpoint.credentials.as_ref())
                 .map(|stored| KafkaCredentials { admin: list(&stored.admin), client: list(&stored.client) }),
+            isolation: endpoint.isolated.as_ref().map(|_| "namespace".into()).unwrap_or_default(),
+            group_prefix: endpoint.isolated.as_ref().map(|isolated| isolated.group_prefix.clone()),
         }
     }
 }

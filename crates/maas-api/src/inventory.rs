@@ -10,25 +10,9 @@ use maas_domain::outcome::Page;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::ops::page;
+use crate::quotas::Amounts;
 use crate::{ClassifierReply, given};
-
-/// Declares the reply of a list, whose items are made from references to `$source`.
-macro_rules! page {
-    ($page:ident of $item:ident from $source:ty) => {
-        #[derive(Debug, Serialize, ToSchema)]
-        pub struct $page<'a> {
-            items: Vec<$item<'a>>,
-            /// The `after` of the next page, or null at the end.
-            next: Option<&'a str>,
-        }
-
-        impl<'a> From<&'a Page<$source>> for $page<'a> {
-            fn from(Page { items, next }: &'a Page<$source>) -> Self {
-                Self { items: items.iter().map($item::of).collect(), next: next.as_deref() }
-            }
-        }
-    };
-}
 
 page!(EntityPage of EntityItem from Listed);
 page!(NamespacePage of NamespaceItem from NamespaceSummary);
@@ -185,6 +169,8 @@ struct NamespaceItem<'a> {
     vhosts: usize,
     /// Those that documents have declared.
     queues: usize,
+    /// The limits in force.
+    quota: Amounts,
     /// Its topics and vhosts that are drifted, lost or unknown.
     problems: usize,
     paused: bool,
@@ -211,6 +197,7 @@ impl<'a> NamespaceItem<'a> {
             partitions: summary.totals.partitions,
             vhosts: summary.totals.vhosts,
             queues: summary.totals.queues,
+            quota: (&summary.quota).into(),
             problems: summary.totals.problems(),
             paused: summary.is_paused,
             composite: summary.composite.as_deref(),
@@ -230,6 +217,8 @@ struct InstanceItem<'a> {
     kind: &'static str,
     id: &'a str,
     default: bool,
+    /// Whether each namespace has a Kafka user of its own there.
+    isolated: bool,
     /// Empty for an agent that has nothing there.
     addresses: &'a [String],
     /// `up`, `problem`, or `unknown` before the first check.
@@ -240,14 +229,14 @@ struct InstanceItem<'a> {
 }
 
 impl<'a> InstanceItem<'a> {
-    fn of(InstanceSummary { kind, id, default, addresses, verdict }: &'a InstanceSummary) -> Self {
+    fn of(InstanceSummary { kind, id, default, is_isolated, addresses, verdict }: &'a InstanceSummary) -> Self {
         let status = match verdict {
             Verdict::Up => "up",
             Verdict::Problem(_) => "problem",
             Verdict::Unknown => "unknown",
         };
         let problem = verdict.problem().map(str::to_owned).and_then(given);
-        Self { kind: kind.slug(), id, default: *default, addresses, status, problem }
+        Self { kind: kind.slug(), id, default: *default, isolated: *is_isolated, addresses, status, problem }
     }
 }
 

@@ -16,8 +16,10 @@ pub mod kafka;
 pub mod ops;
 pub mod plan;
 pub mod platform;
+pub mod quotas;
 pub mod rabbit;
 pub mod read;
+pub mod rotations;
 
 pub use classifier::{ClassifierBody, ClassifierReply, StrayKeys};
 pub use envelope::{ErrorReply, shortened};

@@ -12,6 +12,26 @@ use crate::read::suggestion;
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1000;
 
+/// Declares the reply of a list, whose items are made from references to `$source`.
+macro_rules! page {
+    ($page:ident of $item:ident from $source:ty) => {
+        #[derive(Debug, Serialize, ToSchema)]
+        pub struct $page<'a> {
+            items: Vec<$item<'a>>,
+            /// The `after` of the next page, or null at the end.
+            next: Option<&'a str>,
+        }
+
+        impl<'a> From<&'a Page<$source>> for $page<'a> {
+            fn from(Page { items, next }: &'a Page<$source>) -> Self {
+                Self { items: items.iter().map($item::of).collect(), next: next.as_deref() }
+            }
+        }
+    };
+}
+
+pub(crate) use page;
+
 /// The parameters of a list.
 pub struct ListQuery(Vec<(String, String)>);
 
@@ -86,7 +106,7 @@ pub struct ScanReply {
 
 #[derive(Debug, Serialize, ToSchema)]
 struct ScanItem {
-    /// `topic`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.
+    /// `topic`, `kafka-user`, `acl`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.
     kind: &'static str,
     name: String,
     instance: String,

@@ -78,8 +78,12 @@ impl Probe for KafkaEndpoint {
         let logins = [("admin", Some(self.admin_connection()?)), ("client", self.client_connection()?)];
         for (role, connection) in logins {
             if let Some(connection) = connection {
-                let checked = control.brokers.cluster(connection).check().await;
-                checked.map_err(|error| Error::Broker(format!("connecting as {role}: {error}")))?;
+                let cluster = control.brokers.cluster(connection);
+                cluster.check().await.map_err(|error| Error::Broker(format!("connecting as {role}: {error}")))?;
+                if role == "admin" && self.isolated.is_some() {
+                    let checked = cluster.check_isolation().await;
+                    checked.map_err(|error| Error::Broker(format!("it cannot be isolated: {error}")))?;
+                }
             }
         }
         Ok(())

@@ -71,6 +71,16 @@ windows! {
     NamespaceTopicsDeleted = "namespace-topics-deleted",
     /// It still has its definitions and tenants.
     NamespaceVhostsDeleted = "namespace-vhosts-deleted",
+    /// Kafka has not heard of a user's change.
+    UserIntended = "user-intended",
+    /// Kafka has it, and the user is not handed out or known to be up to date.
+    UserConverged = "user-converged",
+    /// A rotation is stored, and has no new user.
+    RotationIntended = "rotation-intended",
+    /// Its new users are in service, and it has no deadline.
+    RotationSwitched = "rotation-switched",
+    /// Its old users are gone, and it is still stored.
+    RotationRetired = "rotation-retired",
     /// A vhost's repair has its event, and has not begun.
     RepairAnnounced = "repair-announced",
 }

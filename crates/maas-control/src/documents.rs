@@ -52,6 +52,7 @@ impl Control {
                 self.declare_designator(op, designator).await?;
                 Applied::Designator
             }
+            Declaration::Grant(grant) => self.declare_grant(op, grant).await.map(|()| Applied::Grant)?,
             Declaration::Vhost(document) => {
                 let (vhost, report) = self.declare_vhost(op, document).await?;
                 Applied::Vhost(Box::new(vhost), report)

@@ -1,6 +1,6 @@
 //! Registering brokers of either kind.
 
-use maas_domain::instance::{Edit, Instance};
+use maas_domain::instance::{BrokerKind, Edit, Instance};
 use maas_domain::{Refusal, Registry};
 use maas_store::LeaseScope;
 
@@ -23,6 +23,17 @@ impl Control {
     }
 
     pub async fn remove_instance<E: Probe>(&self, op: &Op, id: &str) -> Result<Instance<E>> {
+        self.check_writable()?;
+        Instance::<E>::remove(&op.registry, id)?;
+        let seats = op.registry.principals().map(|principal| principal.seat.clone());
+        let seats = seats.filter(|seat| E::KIND == BrokerKind::Kafka && seat.instance == id).collect();
+        match self.change_principals(op, seats, |_, principal| principal.without_logins()).await {
+            // A cluster that is gone for good must be removable.
+            Err(Error::Broker(cause)) => {
+                tracing::warn!(request_id = op.request_id, "users stay on the broker: {cause}")
+            }
+            removed => removed?,
+        }
         self.edit_instances(op, |registry| Instance::remove(registry, id)).await
     }
 
@@ -40,7 +51,11 @@ impl Control {
                 Some(known) => Instance { default: known.default, ..instance.clone() }.update(registry),
                 None => Instance { default: instance.default && is_first_start, ..instance.clone() }.register(registry),
             };
-            self.put_instance(&op, &instance.endpoint, decide).await?;
+            match self.put_instance(&op, &instance.endpoint, decide).await {
+                // It is stored, and the reconciler makes its users.
+                Err(Error::Broker(cause)) => tracing::warn!("{cause}"),
+                put => drop(put?),
+            }
         }
         Ok(())
     }

@@ -25,13 +25,16 @@ mod health;
 pub mod import;
 mod instances;
 mod inventory;
+mod isolation;
 mod live;
 mod namespaces;
 mod passwords;
 mod plan;
+mod quotas;
 mod reconciler;
 mod rehearsal;
 mod resources;
+mod rotations;
 mod session;
 mod templates;
 mod tenants;
@@ -51,7 +54,7 @@ pub use events::EventFilter;
 pub use health::{Health, Verdict};
 pub use inventory::Paging;
 use maas_domain::access::Caller;
-use maas_domain::{Refusal, Registry};
+use maas_domain::{Refusal, Registry, Secret};
 use maas_store::Store;
 pub use maas_store::{Cipher, RequestKey, StoreSettings, TlsMode};
 use prometheus::IntGauge;
@@ -200,4 +203,8 @@ impl Control {
             }
         }));
     }
+}
+
+fn new_password() -> Secret {
+    Secret::new(hex::encode(rand::random::<[u8; 16]>()))
 }

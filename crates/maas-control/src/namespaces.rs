@@ -36,6 +36,7 @@ impl Control {
                         | Record::Release(_)
                         | Record::Parked(_)
                         | Record::Flag(_)
+                        | Record::Quota(_)
                         | Record::Owner(_) => true,
                         _ => false,
                     };
@@ -47,6 +48,8 @@ impl Control {
             })
             .await?;
         self.leave_composite(op, namespace).await?;
+        self.drop_rotation(op, namespace).await?;
+        self.shut_out(op, namespace).await?;
         self.flush_audit().await;
         Ok(self.store.forget_requests(namespace).await?)
     }

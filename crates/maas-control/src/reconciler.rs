@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use maas_domain::access::Scope;
 use maas_domain::{Classifier, Record};
 use maas_store::LeaseScope;
 use parking_lot::Mutex;
@@ -29,6 +30,9 @@ enum Job {
     Domain(String),
     /// The resources of a namespace whose template has appeared.
     Parked(String),
+    /// The Kafka users of one instance.
+    Users(String),
+    Rotation(String),
 }
 
 struct Attempt {
@@ -69,13 +73,18 @@ async fn pass(control: &Arc<Control>, attempts: &Attempts) -> Result<()> {
             Some((Job::Release(release.namespace.clone()), control.namespace_scope(&release.namespace)))
         }
         Record::Domain(domain) => Some((Job::Domain(domain.origin.clone()), control.namespace_scope(&domain.origin))),
+        Record::Rotation(rotation) if rotation.has_work(chrono::Utc::now()) => {
+            Some((Job::Rotation(rotation.namespace.clone()), LeaseScope::Rotation(rotation.namespace.clone())))
+        }
         _ => None,
     });
+    let users = registry.due_seats(&Scope::Everywhere).into_iter();
+    let users = users.map(|seat| (Job::Users(seat.instance.clone()), LeaseScope::Principal(seat)));
     let ready = registry.all_parked().filter(|parked| parked.is_ready(&registry)).map(|parked| {
         let namespace = &parked.resource.namespace;
         (Job::Parked(namespace.clone()), LeaseScope::Parked(namespace.clone()))
     });
-    let (jobs, scopes): (Vec<_>, Vec<_>) = unsettled.chain(ready).unzip();
+    let (jobs, scopes): (Vec<_>, Vec<_>) = unsettled.chain(ready).chain(users).unzip();
     control.drift.unfinished.set(i64::try_from(jobs.len()).unwrap_or(i64::MAX));
     attempts.lock().retain(|job, attempt| attempt.next.is_none() || jobs.contains(job));
     if jobs.is_empty() {
@@ -111,6 +120,14 @@ async fn attempt_job(control: Arc<Control>, attempts: Attempts, job: Job, scopes
         Job::Vhost(classifier) => control.reshape_vhost(&op, classifier.clone()).await,
         Job::Release(namespace) => control.finish_release(&op, namespace).await,
         Job::Domain(origin) => control.finish_domain(&op, origin).await,
+        Job::Users(_) => {
+            let seats = scopes.into_iter().filter_map(|scope| match scope {
+                LeaseScope::Principal(seat) => Some(seat),
+                _ => None,
+            });
+            control.converge_seats(&op, seats.collect()).await
+        }
+        Job::Rotation(namespace) => control.finish_rotation(&op, namespace).await,
         Job::Parked(namespace) => control.retry_parked(&op, namespace).await,
     };
     let mut attempts = attempts.lock();

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
+use maas_domain::access::Scope;
+use maas_domain::kafka::concerned;
 use maas_domain::{Change, Field, Record, Registry};
 use maas_store::{Action, Author, Commit, Event, LEASE_TERM, Lease, LeaseScope, StoreError};
 use parking_lot::Mutex;
@@ -31,6 +33,8 @@ pub(crate) struct Session<'a> {
     lease: Arc<Lease>,
     /// When the lease was last confirmed.
     renewed: Mutex<Instant>,
+    /// Whose Kafka rights its commits may have changed.
+    concerns: Mutex<Option<Scope>>,
     has_written: AtomicBool,
     is_released: AtomicBool,
 }
@@ -46,6 +50,7 @@ impl Control {
                 registry: rehearsal.forecast().registry(),
                 lease: Arc::new(Lease::on(&[])?),
                 renewed: Mutex::new(Instant::now()),
+                concerns: Mutex::default(),
                 has_written: false.into(),
                 is_released: true.into(),
             });
@@ -64,9 +69,17 @@ impl Control {
             sleep(pause.mul_f64(rand::random_range(0.5..1.5))).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         };
-        let (has_written, is_released) = Default::default();
-        let mut session =
-            Session { control: self, op, registry: self.live.snapshot(), lease, renewed, has_written, is_released };
+        let (concerns, has_written, is_released) = Default::default();
+        let mut session = Session {
+            control: self,
+            op,
+            registry: self.live.snapshot(),
+            lease,
+            renewed,
+            concerns,
+            has_written,
+            is_released,
+        };
         session.registry = session.fresh().await?;
         Ok(session)
     }
@@ -128,7 +141,15 @@ impl Session<'_> {
             let (released, ()) = tokio::join!(self.control.store.release(&self.lease), catch_up);
             self.is_released.store(released.is_ok(), Ordering::Relaxed);
         }
-        result
+        let answer = result?;
+        self.enforce_in(&self.control.live.snapshot()).await.map(|()| answer)
+    }
+
+    /// Puts the Kafka rights that follow from the commits so far into force. `registry` tells whether any can.
+    pub(crate) async fn enforce_in(&self, registry: &Registry) -> Result<()> {
+        let concerns = self.concerns.lock().clone().filter(|_| registry.isolated_instances().next().is_some());
+        let Some(scope) = concerns else { return Ok(()) };
+        self.control.enforce(self.op, &scope).await
     }
 
     /// The registry with this session's own commits.
@@ -143,11 +164,7 @@ impl Session<'_> {
         self.op.rehearsal.as_deref()
     }
 
-    pub(crate) async fn commit(&self, edit: Edit) -> Result<()> {
-        Ok(self.try_commit(edit).await?)
-    }
-
-    pub(crate) async fn try_commit(&self, Edit { commit, .. }: Edit) -> Result<(), StoreError> {
+    pub(crate) async fn commit(&self, Edit { commit, .. }: Edit) -> Result<()> {
         if let Some(rehearsal) = self.rehearsal() {
             rehearsal.forecast().commit(commit.changes);
             return Ok(());
@@ -163,6 +180,7 @@ impl Session<'_> {
             .commit(&self.lease, author, &commit)
             .instrument(info_span!(target: "trace", "commit"))
             .await?;
+        self.note_concerns(&commit.changes);
         for Event { action, subject, .. } in &commit.events {
             if *action == Action::Repair {
                 self.control.drift.count_repair(subject);
@@ -176,6 +194,16 @@ impl Session<'_> {
             );
         }
         Ok(())
+    }
+
+    fn note_concerns(&self, changes: &[Change]) {
+        let mut concerns = self.concerns.lock();
+        for change in changes {
+            let after = if let Change::Put(record) = change { Some(record) } else { None };
+            if let Some(scope) = concerned(self.registry.get(&change.key()), after) {
+                concerns.get_or_insert(Scope::Only([].into())).widen(scope);
+            }
+        }
     }
 
     fn expiry(&self) -> Instant {

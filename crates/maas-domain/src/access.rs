@@ -104,13 +104,8 @@ impl Caller {
         )))
     }
 
-    /// The members of the request namespace's composite, and both sides of its blue/green domain or else itself.
     pub fn reachable<'a>(&'a self, registry: &'a Registry) -> impl Iterator<Item = &'a str> {
-        self.namespace.as_deref().into_iter().flat_map(|own| {
-            let sides = registry.domain_of(own).map_or([own, own], |domain| domain.sides());
-            let composite = registry.composite_of(own).into_iter().flat_map(|composite| &composite.members);
-            sides.into_iter().chain(composite.map(String::as_str))
-        })
+        self.namespace.as_deref().into_iter().flat_map(|own| registry.reachable_from(own))
     }
 
     pub fn reaches(&self, registry: &Registry, namespace: &str) -> bool {
@@ -142,6 +137,12 @@ impl Caller {
     /// For a topic's classifier. One in a domain's controller stands for origin's, so it is origin that must be in reach.
     pub fn check_sees_topic(&self, registry: &Registry, classifier: &Classifier) -> Result<(), Refusal> {
         self.check_sees(registry, registry.as_side(classifier).namespace())
+    }
+
+    /// Whether the topic's owner has shared it with the request namespace.
+    pub fn has_grant(&self, registry: &Registry, classifier: &Classifier) -> bool {
+        let topic = registry.topic(&registry.as_side(classifier));
+        topic.zip(self.namespace.as_ref()).is_some_and(|(topic, own)| topic.grants.contains_key(own))
     }
 
     /// As [`Self::check_sees_topic`], where isolation cannot be lifted.
@@ -182,6 +183,15 @@ impl Caller {
     }
 }
 
+impl Registry {
+    /// The members of the namespace's composite, and both sides of its blue/green domain or else itself. Some repeat.
+    pub fn reachable_from<'a>(&'a self, own: &'a str) -> impl Iterator<Item = &'a str> {
+        let sides = self.domain_of(own).map_or([own, own], |domain| domain.sides());
+        let composite = self.composite_of(own).into_iter().flat_map(|composite| &composite.members);
+        sides.into_iter().chain(composite.map(String::as_str))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scope {
     Everywhere,
@@ -191,6 +201,17 @@ pub enum Scope {
 impl Scope {
     pub fn only(namespace: &str) -> Self {
         Self::Only([namespace.to_owned()].into())
+    }
+
+    pub fn holds(&self, namespace: &str) -> bool {
+        !matches!(self, Self::Only(namespaces) if !namespaces.contains(namespace))
+    }
+
+    pub fn widen(&mut self, other: Self) {
+        match (self, other) {
+            (Self::Only(namespaces), Self::Only(more)) => namespaces.extend(more),
+            (this, _) => *this = Self::Everywhere,
+        }
     }
 
     /// The part of this scope that is `namespace`, if one is given.

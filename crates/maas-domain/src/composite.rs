@@ -81,6 +81,16 @@ pub fn check_namespace(name: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// For a name that is meant as exactly one namespace.
+pub fn check_plain_namespace(what: &str, name: &str) -> Result<(), Refusal> {
+    if name.is_empty() || name.contains(|c: char| c.is_control() || c.is_whitespace() || "*,".contains(c)) {
+        return Err(Refusal::Invalid(format!(
+            "{what} must name one namespace: not empty, and without spaces, commas or the wildcard *"
+        )));
+    }
+    check_namespace(name)
+}
+
 /// Membership opens a namespace's credentials to the others, so it takes authority over all of them.
 ///
 /// `anchor` is the composite's id or the base that is being joined; `involved` are the members before and after.

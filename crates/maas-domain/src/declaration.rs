@@ -2,7 +2,7 @@
 
 use crate::bluegreen::VersionedEntities;
 use crate::designator::Designator;
-use crate::kafka::{DefinitionKind, Origin, Settings, TopicRequest};
+use crate::kafka::{DefinitionKind, Grant, Origin, Settings, TopicRequest};
 use crate::rabbit::{Command, VhostDocument};
 use crate::{Classifier, Refusal};
 
@@ -18,6 +18,7 @@ pub enum Declaration {
     /// A tenant definition that leaves the present tenants' topics as they are.
     ForNewTenants(TopicRequest),
     Designator(Designator),
+    Grant(Grant),
     Vhost(VhostDocument),
     /// Applied only as part of a [`crate::bluegreen::Rollout`].
     VersionedVhost(VhostDocument, VersionedEntities),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::bluegreen::{Domain, Release, Versioned};
 use crate::kafka::{Factor, Settings, Topic};
-use crate::rabbit::{Command, Intent, Vhost};
+use crate::rabbit::{Intent, Vhost};
 use crate::{Classifier, Record, Registry, Secret};
 
 const HIDDEN: &str = "***";
@@ -99,6 +99,10 @@ impl Facts {
                 facts.show("maasProtocol", json!(instance.endpoint.protocol).as_str().unwrap_or_default());
                 instance.endpoint.ca_cert.iter().for_each(|cert| facts.hide("caCert", cert));
                 instance.endpoint.credentials.iter().for_each(|all| facts.hide("credentials", all));
+                if let Some(isolated) = &instance.endpoint.isolated {
+                    facts.show("isolation", "namespace");
+                    facts.show("groupPrefix", &isolated.group_prefix);
+                }
             }
             Record::RabbitInstance(instance) => {
                 facts.flag("default", instance.default);
@@ -136,6 +140,18 @@ impl Facts {
                 facts.show("team", &owner.team);
                 facts.show("contact", &owner.contact);
             }
+            Record::Principal(principal) => {
+                facts.show("instance", &principal.seat.instance);
+                facts.show("users", joined(principal.logins().map(|login| &login.user)));
+            }
+            Record::Quota(quota) => {
+                quota.limits.iter().for_each(|(resource, limit)| facts.show(resource.name(), limit))
+            }
+            Record::Rotation(rotation) => {
+                facts.show("grace", format!("{:?}", rotation.grace));
+                facts.show("users", joined(rotation.users.iter().map(|old| &old.user)));
+                rotation.deadline.iter().for_each(|deadline| facts.show("deadline", deadline.to_rfc3339()));
+            }
             // A tenant's description is somebody else's, and may hold anything.
             Record::Tenant(_) | Record::Flag(_) => {}
         }
@@ -146,6 +162,7 @@ impl Facts {
         self.show("instance", &topic.instance);
         self.show("sharedWith", topic.alias.as_deref().unwrap_or_default());
         self.flag("externallyManaged", topic.external);
+        topic.grants.iter().for_each(|(to, access)| self.show(format!("grants.{to}"), access.name()));
         if let Some(spec) = topic.specs().last() {
             self.show("template", spec.template.as_ref().map_or("", |template| &template.name));
             self.flag("versioned", spec.versioned);
@@ -174,16 +191,7 @@ impl Facts {
             self.show("user", &home.user);
             self.hide("password", if let Some(Intent::Rotate(new)) = &vhost.pending { new } else { &home.password });
         }
-        let mut declared = vhost.declared.clone();
-        for command in if let Some(Intent::Run(commands)) = &vhost.pending { &commands[..] } else { &[] } {
-            match command {
-                Command::Delete(entity) => declared.forget(entity.kind, &entity.name),
-                Command::Unbind(binding) => declared.unbind(&binding.route()),
-                Command::Declare(entity) => declared.declare(entity.clone()),
-                Command::Bind(binding) => declared.bind(binding.clone()),
-                Command::Rebind(_) => {}
-            }
-        }
+        let declared = vhost.intended();
         declared.named().for_each(|entity| self.show(entity.to_string(), json!(entity.body)));
         declared.bindings().for_each(|(route, _)| self.show(format!("binding '{route}'"), "present"));
     }

@@ -115,11 +115,14 @@ impl<E: Endpoint> Instance<E> {
             )));
         }
         let key = Key::Instance(E::KIND, id.to_owned());
-        if let Some(user) = registry.records().find(|record| record.links().contains(&key)) {
+        let linked = || registry.records().filter(|record| record.links().contains(&key));
+        let is_principal = |record: &&Record| matches!(record, Record::Principal(_));
+        if let Some(user) = linked().find(|record| !is_principal(record)) {
             return Err(Refusal::Invalid(format!("instance '{id}' is still used by {user}; remove that first")));
         }
         let flags = [Flag::Moved, Flag::Unreadable].map(|flag| Key::Flag(flag(E::KIND, id.to_owned())));
-        Ok(Edit { instance, changes: [key].into_iter().chain(flags).map(Change::Remove).collect() })
+        let gone = linked().map(Record::key).chain([key.clone()]).chain(flags);
+        Ok(Edit { instance, changes: gone.map(Change::Remove).collect() })
     }
 
     fn put(self, registry: &Registry) -> Result<Edit<E>, Refusal> {

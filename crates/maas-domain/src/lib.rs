@@ -22,10 +22,12 @@ pub mod kafka;
 pub mod outcome;
 pub mod parked;
 pub mod plan;
+pub mod quota;
 pub mod rabbit;
 mod record;
 mod refusal;
 mod registry;
+pub mod rotation;
 mod secret;
 pub mod tenant;
 

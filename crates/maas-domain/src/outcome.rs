@@ -1,11 +1,13 @@
 //! What the use cases answer with, before it is put into the shapes of the API.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use crate::access::Caller;
 use crate::instance::{Endpoint, Instance};
-use crate::kafka::{Definition, KafkaEndpoint, Settings, Template, Topic};
+use crate::kafka::{Credential, Definition, KafkaEndpoint, Principal, Seat, Settings, Template, Topic};
 use crate::rabbit::{Body, Command, Home, RabbitEndpoint, Vhost};
 use crate::tenant::Tenant;
 use crate::{Classifier, Field, Refusal, Registry};
@@ -14,11 +16,30 @@ use crate::{Classifier, Field, Refusal, Registry};
 pub struct TopicView {
     pub topic: Arc<Topic>,
     pub instance: Arc<Instance<KafkaEndpoint>>,
+    /// On an isolated instance, the one whose login the caller gets.
+    pub principal: Option<Arc<Principal>>,
 }
 
 impl TopicView {
-    pub fn new(registry: &Registry, topic: Arc<Topic>) -> Result<Self, Refusal> {
-        Ok(Self { instance: Instance::find(registry, &topic.instance)?.clone(), topic })
+    pub fn new(registry: &Registry, caller: &Caller, topic: Arc<Topic>) -> Result<Self, Refusal> {
+        let instance = Instance::<KafkaEndpoint>::find(registry, &topic.instance)?.clone();
+        let seat = instance.endpoint.isolated.as_ref().and_then(|_| Seat::for_reply(registry, caller, &topic));
+        let principal = seat.and_then(|seat| registry.principal(&seat)).filter(|it| it.login.is_some()).cloned();
+        Ok(Self { topic, instance, principal })
+    }
+
+    /// An isolated instance never falls back to its shared login.
+    pub fn credentials(&self) -> Cow<'_, [Credential]> {
+        let endpoint = &self.instance.endpoint;
+        let own = self.principal.iter().flat_map(|principal| &principal.login);
+        match endpoint.isolated {
+            Some(_) => own.map(|login| endpoint.credential_of(login)).collect(),
+            None => endpoint.client_credentials().into(),
+        }
+    }
+
+    pub fn lacks_login(&self) -> bool {
+        self.instance.endpoint.isolated.is_some() && self.principal.is_none()
     }
 }
 
@@ -100,6 +121,7 @@ pub enum Applied {
     LazyDefinition(Arc<Definition>),
     TenantDefinition(Vec<TenantTopics>),
     Designator,
+    Grant,
     Vhost(Box<VhostView>, VhostReport),
     TopicsDeleted(TopicDeletion),
     /// One for each tenant.

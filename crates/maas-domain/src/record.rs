@@ -15,9 +15,11 @@ use crate::designator::Designator;
 use crate::drift::{Flag, Mark};
 use crate::instance::{BrokerKind, Instance};
 use crate::inventory::Owner;
-use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
+use crate::kafka::{Definition, KafkaEndpoint, Principal, Seat, Template, TemplateName, Topic};
 use crate::parked::{Parked, ResourceName};
+use crate::quota::Quota;
 use crate::rabbit::{RabbitEndpoint, Vhost};
+use crate::rotation::Rotation;
 use crate::tenant::Tenant;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +40,9 @@ pub enum Record {
     Parked(Arc<Parked>),
     Flag(Arc<Flag>),
     Owner(Arc<Owner>),
+    Principal(Arc<Principal>),
+    Quota(Arc<Quota>),
+    Rotation(Arc<Rotation>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -59,6 +64,9 @@ pub enum Key {
     Parked(ResourceName),
     Flag(Flag),
     Owner(String),
+    Principal(Seat),
+    Quota(String),
+    Rotation(String),
 }
 
 /// Something that only one record may hold. The database decides races for it.
@@ -103,12 +111,18 @@ impl Record {
             Self::Parked(parked) => Key::Parked(parked.resource.clone()),
             Self::Flag(flag) => Key::Flag(Flag::clone(flag)),
             Self::Owner(owner) => Key::Owner(owner.namespace.clone()),
+            Self::Principal(principal) => Key::Principal(principal.seat.clone()),
+            Self::Quota(quota) => Key::Quota(quota.namespace.clone()),
+            Self::Rotation(rotation) => Key::Rotation(rotation.namespace.clone()),
         }
     }
 
     /// Such a record is stored encrypted.
     pub fn holds_secrets(&self) -> bool {
-        matches!(self, Self::Account(_) | Self::KafkaInstance(_) | Self::RabbitInstance(_) | Self::Vhost(_))
+        matches!(
+            self,
+            Self::Account(_) | Self::KafkaInstance(_) | Self::RabbitInstance(_) | Self::Vhost(_) | Self::Principal(_)
+        )
     }
 
     /// Whether it has work that a broker may not have seen yet.
@@ -118,15 +132,18 @@ impl Record {
             Self::Vhost(vhost) => vhost.pending.is_some() || vhost.is_reshaping,
             Self::Domain(domain) => domain.pending.is_some(),
             Self::Release(release) => release.pending.is_some(),
+            Self::Principal(principal) => !principal.retired.is_empty(),
+            Self::Rotation(_) => true,
             _ => false,
         }
     }
 
-    /// The broker that has it, for a topic or a vhost.
+    /// The broker that has it, for a topic, a vhost or a Kafka user.
     pub fn instance(&self) -> Option<(BrokerKind, &str)> {
         match self {
             Self::Topic(topic) => Some((BrokerKind::Kafka, &topic.instance)),
             Self::Vhost(vhost) => Some((BrokerKind::Rabbit, &vhost.homes().next()?.instance)),
+            Self::Principal(principal) => Some((BrokerKind::Kafka, &principal.seat.instance)),
             _ => None,
         }
     }
@@ -135,6 +152,7 @@ impl Record {
         match self {
             Self::Topic(topic) => topic.mark,
             Self::Vhost(vhost) => vhost.mark,
+            Self::Principal(principal) => principal.mark,
             _ => None,
         }
     }
@@ -146,7 +164,11 @@ impl Record {
                 topic.classifiers().map(Claim::TopicClassifier).chain([Claim::TopicName(instance, name)]).collect()
             }
             Self::Vhost(vhost) => {
-                vhost.homes().map(|home| Claim::VhostName(home.instance.clone(), home.name.clone())).collect()
+                let claims = vhost.homes().map(|home| Claim::VhostName(home.instance.clone(), home.name.clone()));
+                let mut claims: Vec<_> = claims.collect();
+                // A rotation's new home differs only in its user.
+                claims.dedup();
+                claims
             }
             _ => Vec::new(),
         }
@@ -164,6 +186,11 @@ impl Record {
             }
             Self::Designator(designator) => {
                 designator.instances().map(|id| Key::Instance(designator.broker, id.clone())).collect()
+            }
+            Self::Principal(principal) => vec![Key::Instance(BrokerKind::Kafka, principal.seat.instance.clone())],
+            Self::Rotation(rotation) => {
+                let on_rabbit = rotation.users.iter().filter(|old| old.broker == BrokerKind::Rabbit);
+                on_rabbit.map(|old| Key::Instance(old.broker, old.instance.clone())).collect()
             }
             _ => Vec::new(),
         }
@@ -192,6 +219,9 @@ impl Record {
                 Flag::Moved(_, id) | Flag::Unreadable(_, id) => (None, id),
             },
             Self::Owner(owner) => (Some(&owner.namespace), &owner.namespace),
+            Self::Principal(principal) => (Some(&principal.seat.namespace), principal.name()),
+            Self::Quota(quota) => ((!quota.is_default()).then_some(&quota.namespace), &quota.namespace),
+            Self::Rotation(rotation) => (Some(&rotation.namespace), &rotation.namespace),
         }
     }
 }
@@ -224,6 +254,9 @@ impl Key {
             Self::Flag(Flag::Moved(..)) => "repair-hold",
             Self::Flag(Flag::Unreadable(..)) => "outage",
             Self::Owner(_) => "owner",
+            Self::Principal(_) => "kafka-user",
+            Self::Quota(_) => "quota",
+            Self::Rotation(_) => "rotation",
         }
     }
 }
@@ -254,5 +287,6 @@ macro_rules! put_from {
 }
 
 put_from!(
-    Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked, Flag, Owner
+    Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked, Flag, Owner,
+    Principal, Quota, Rotation
 );

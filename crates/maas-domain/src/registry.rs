@@ -13,9 +13,11 @@ use crate::composite::Composite;
 use crate::designator::Designator;
 use crate::instance::{BrokerKind, Instances};
 use crate::inventory::{Catalogue, Directory, Owner};
-use crate::kafka::{Definition, KafkaEndpoint, Template, TemplateName, Topic};
+use crate::kafka::{Definition, KafkaEndpoint, Openings, Principal, Seat, Template, TemplateName, Topic};
 use crate::parked::{Parked, ResourceName};
+use crate::quota::Quota;
 use crate::rabbit::{RabbitEndpoint, Vhost};
+use crate::rotation::Rotation;
 use crate::tenant::Tenant;
 use crate::{Change, Classifier, Key, Record};
 
@@ -40,6 +42,7 @@ pub struct Registry {
     parked: OrdMap<i64, Arc<Parked>>,
     pub(crate) catalogue: Catalogue,
     pub(crate) directory: Directory,
+    pub(crate) openings: Openings,
 }
 
 /// The record under `$key`, which is of the kind `$kind`.
@@ -101,6 +104,7 @@ impl Registry {
             Record::Topic(topic) => {
                 index(&mut self.topics, topic.classifiers(), topic, add);
                 index(&mut self.topic_names, [topic.name_claim()], topic, add);
+                self.openings.index(topic, add);
             }
             Record::Definition(definition) => index(&mut self.definitions, definition.classifiers(), definition, add),
             Record::Vhost(vhost) => {
@@ -236,6 +240,31 @@ impl Registry {
 
     pub fn owner(&self, namespace: &str) -> Option<&Arc<Owner>> {
         get!(self, Owner, Key::Owner(namespace.to_owned()))
+    }
+
+    pub fn principal(&self, seat: &Seat) -> Option<&Arc<Principal>> {
+        get!(self, Principal, Key::Principal(seat.clone()))
+    }
+
+    pub fn principals(&self) -> impl Iterator<Item = &Arc<Principal>> {
+        from!(self, Principal, Key::Principal(Seat::new("", "")))
+    }
+
+    pub fn principals_of<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<Principal>> {
+        from!(self, Principal, Key::Principal(Seat::new(namespace, "")))
+            .take_while(move |principal| principal.seat.namespace == namespace)
+    }
+
+    pub fn quota(&self, namespace: &str) -> Option<&Arc<Quota>> {
+        get!(self, Quota, Key::Quota(namespace.to_owned()))
+    }
+
+    pub fn rotation(&self, namespace: &str) -> Option<&Arc<Rotation>> {
+        get!(self, Rotation, Key::Rotation(namespace.to_owned()))
+    }
+
+    pub fn rotations(&self) -> impl Iterator<Item = &Arc<Rotation>> {
+        from!(self, Rotation, Key::Rotation(String::new()))
     }
 
     pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {

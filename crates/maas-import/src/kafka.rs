@@ -130,6 +130,7 @@ impl Conversion<'_> {
                 pending: None,
                 observed: None,
                 mark: None,
+                grants: [].into(),
             };
             if row.dirty || topic.lags(&all.registry) {
                 let cause = format!("a change of its template has not reached topic '{}'", topic.name);

@@ -100,8 +100,20 @@ impl Broker {
         self.as_admin(&["users", &home.user]).put(&user).await.map_err(|error| error.hiding(home.password.expose()))
     }
 
-    pub async fn delete_user(&self, home: &Home) -> Result<(), RabbitError> {
-        self.as_admin(&["users", &home.user]).delete().await.map(drop)
+    /// The broker closes its connections.
+    pub async fn delete_user(&self, user: &str) -> Result<(), RabbitError> {
+        self.as_admin(&["users", user]).delete().await.map(drop)
+    }
+
+    /// By their names. Unlike the listing of all connections, this one does not wait for statistics.
+    pub async fn connections_of(&self, user: &str) -> Result<Vec<String>, RabbitError> {
+        #[derive(Deserialize)]
+        struct Listed {
+            name: String,
+        }
+        let listed = self.as_admin(&["connections", "username", user]).get::<Vec<Listed>>().await?;
+        let listed = listed.ok_or_else(|| RabbitError::NotFound("a list of one user's connections".into()))?;
+        Ok(listed.into_iter().map(|connection| connection.name).collect())
     }
 
     pub async fn delete_vhost(&self, home: &Home) -> Result<(), RabbitError> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use maas_domain::Classifier;
 use maas_domain::instance::BrokerKind;
+use maas_domain::kafka::Seat;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -30,8 +31,12 @@ pub enum LeaseScope {
     Links,
     /// Which namespaces are paused.
     Flags,
+    Rotation(String),
     Topic(Classifier),
     Vhost(Classifier),
+    /// Held only for one commit that spends or sets a namespace's quota.
+    Quota(String),
+    Principal(Seat),
 }
 
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! Config documents: `apiVersion`, `kind`, `spec` and perhaps `pragma`.
 
 use maas_domain::instance::BrokerKind;
-use maas_domain::kafka::{DefinitionKind, Origin};
+use maas_domain::kafka::{Access, DefinitionKind, Grant, Origin};
 use maas_domain::{Declaration, Refusal};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -23,6 +23,7 @@ pub(super) enum Kind {
     Template,
     Topic(ApiVersion),
     Definition(DefinitionKind),
+    Grant,
     Vhost,
     VersionedVhost,
 }
@@ -32,7 +33,7 @@ pub(super) const KAFKA_V2: &str = "nc.maas.kafka/v2";
 pub(super) const RABBIT_V1: &str = "nc.maas.rabbit/v1";
 pub(super) const RABBIT_V2: &str = "nc.maas.rabbit/v2";
 
-const KINDS: [(&str, &str, Kind); 15] = [
+const KINDS: [(&str, &str, Kind); 16] = [
     (KAFKA_V1, "topic", Kind::Topic(ApiVersion::V1)),
     (KAFKA_V2, "topic", Kind::Topic(ApiVersion::V2)),
     (KAFKA_V1, "topic-template", Kind::Template),
@@ -41,6 +42,7 @@ const KINDS: [(&str, &str, Kind); 15] = [
     (KAFKA_V2, "lazy-topic", Kind::Definition(DefinitionKind::Lazy)),
     (KAFKA_V1, "tenant-topic", Kind::Definition(DefinitionKind::Tenant)),
     (KAFKA_V2, "tenant-topic", Kind::Definition(DefinitionKind::Tenant)),
+    (KAFKA_V2, "topic-grant", Kind::Grant),
     (KAFKA_V2, "topic-delete", Kind::DeleteTopic),
     (KAFKA_V2, "tenant-topic-delete", Kind::DeleteTenantTopic),
     (KAFKA_V2, "topic-template-delete", Kind::DeleteTemplate),
@@ -59,7 +61,8 @@ impl Kind {
             Self::Designator(_) => 2,
             Self::Template => 3,
             Self::Topic(_) | Self::Definition(_) | Self::Vhost => 4,
-            Self::VersionedVhost => 5,
+            Self::Grant => 5,
+            Self::VersionedVhost => 6,
         }
     }
 
@@ -184,6 +187,26 @@ struct DeleteSpec {
     leave_real_topic_intact: bool,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct GrantSpec {
+    classifier: ClassifierBody,
+    to: String,
+    access: String,
+}
+
+impl GrantSpec {
+    fn parse(self) -> Result<Grant, Refusal> {
+        let access = match self.access.as_str() {
+            "read" => Some(Access::Read),
+            "write" => Some(Access::Write),
+            "none" => None,
+            _ => return Err(Refusal::Invalid("`access` must be `read`, `write` or `none`".into())),
+        };
+        Grant::new(self.classifier.parse()?, self.to, access)
+    }
+}
+
 pub(super) type Declared = Result<Declaration, Refusal>;
 
 pub(super) fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declared), ReadError> {
@@ -219,6 +242,7 @@ pub(super) fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declar
                 _ => Declaration::DeleteTenantTopic { classifier, keep_on_broker },
             })
         }),
+        Kind::Grant => with_spec(node, false, |spec: GrantSpec, _| spec.parse().map(Declaration::Grant)),
         Kind::DeleteTemplate => {
             with_spec(node, false, |NameBody { name }, _| Ok(Declaration::DeleteTemplate { namespace, name }))
         }

@@ -16,6 +16,7 @@ use super::document::{KAFKA_V2, RABBIT_V1, RABBIT_V2};
 use super::write::yaml;
 use crate::ClassifierReply;
 use crate::designator::DesignatorBody;
+use crate::quotas::Amounts;
 
 /// Its plan is empty, and applied to an empty installation it rebuilds the namespace.
 pub fn export(registry: &Registry, namespace: &str) -> String {
@@ -39,7 +40,13 @@ pub fn export(registry: &Registry, namespace: &str) -> String {
     }
     let vhosts: Vec<_> = vhosts.into_iter().map(|vhost| &**vhost).collect();
     documents.extend(aggregates(&vhosts, namespace, |_, record| record.version == record.actual));
-    joined(&documents) + &orphans(&vhosts, namespace)
+    quota(registry, namespace) + &joined(&documents) + &orphans(&vhosts, namespace)
+}
+
+/// As a comment, since only a manager sets it.
+fn quota(registry: &Registry, namespace: &str) -> String {
+    let own = registry.quota(namespace).map(|quota| json!(Amounts::from(&quota.limits)));
+    own.map(|limits| format!("# Its quota, which a manager sets: {limits}\n")).unwrap_or_default()
 }
 
 fn template(Template { name, settings, .. }: &Template) -> Value {
@@ -88,7 +95,10 @@ fn topic(topic: &Topic, namespace: &str) -> Vec<Value> {
         let pragma = json!({"on-entity-exists": "merge", "made-by": made_by(origin)});
         with_pragma(document(KAFKA_V2, "topic", with_settings(spec.clone(), settings)), pragma)
     });
-    each.collect()
+    let grants = topic.grants.iter().map(|(to, access)| {
+        document(KAFKA_V2, "topic-grant", json!({"classifier": classifier(&own), "to": to, "access": access.name()}))
+    });
+    each.chain(grants).collect()
 }
 
 fn made_by(origin: Origin) -> Option<&'static str> {

@@ -51,7 +51,7 @@ fn data(applied: Applied, version: ApiVersion) -> Option<Value> {
         Applied::Template(change) => json!(TemplateChangeReply::from(&change)),
         Applied::LazyDefinition(definition) => json!(DefinitionEcho::from(&*definition)),
         Applied::TenantDefinition(tenants) => json!(tenants.iter().map(TenantTopicsReply::from).collect::<Vec<_>>()),
-        Applied::Designator => return None,
+        Applied::Designator | Applied::Grant => return None,
         Applied::Vhost(vhost, report) => json!(VhostReply::declared(&vhost, report)),
         Applied::TopicsDeleted(deletion) => json!(DeletionReply::from(&deletion)),
         Applied::TenantTopicsDeleted(all) => json!(all.iter().map(DeletionReply::from).collect::<Vec<_>>()),

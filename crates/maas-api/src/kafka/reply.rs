@@ -60,7 +60,8 @@ struct ClientCredentials {
 }
 
 impl<'a> TopicReply<'a> {
-    pub fn new(TopicView { topic, instance }: &'a TopicView, shape: TopicShape) -> Self {
+    pub fn new(view: &'a TopicView, shape: TopicShape) -> Self {
+        let TopicView { topic, instance, .. } = view;
         let spec = topic.specs().next();
         let template = spec.and_then(|spec| spec.template.as_ref());
         let mut requested = match spec {
@@ -71,7 +72,7 @@ impl<'a> TopicReply<'a> {
         if matches!(shape, TopicShape::Ensured(ApiVersion::V1) | TopicShape::Found(ApiVersion::V1)) {
             requested.min_num_partitions = None;
         }
-        let clients = instance.endpoint.client_credentials();
+        let clients = view.credentials();
         Self {
             addresses: &instance.endpoint.addresses,
             name: &topic.name,

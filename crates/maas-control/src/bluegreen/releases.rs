@@ -2,6 +2,7 @@
 
 use maas_domain::bluegreen::{Deployment, Release, Rollout, Status, Transition, check_document};
 use maas_domain::outcome::Applied;
+use maas_domain::quota::Budget;
 use maas_domain::{Change, Classifier, Record};
 use maas_store::{Action, LeaseScope};
 
@@ -66,6 +67,9 @@ impl Session<'_> {
                 &checked.of(&document.request.classifier).cloned().unwrap_or_default(),
             )?;
         }
+        let release = Record::Release(Release::intending(&registry, namespace, checked).into());
+        let documents = rollout.deployments.iter().map(|each| each.plain.for_quota(&registry));
+        Budget::new(&registry).admit(&documents.chain([release]).collect::<Vec<_>>())?;
         for Deployment { plain: document, .. } in &rollout.deployments {
             self.control.obtain_vhost(self.op, &document.request).await?;
             let applied = self.control.run_document(self.op, document.clone(), None).await;
@@ -93,8 +97,9 @@ impl Session<'_> {
     async fn make_transition(&self, namespace: &str, transition: Transition) -> Result<()> {
         let registry = self.fresh().await?;
         let mut edit = Edit::new(&registry);
-        edit.change(Release::intending(&registry, namespace, transition));
-        self.commit(edit).await?;
+        let release = Record::Release(Release::intending(&registry, namespace, transition).into());
+        edit.change(Change::Put(release.clone()));
+        self.commit_within_quota(edit, &[release]).await?;
         Window::ReleaseIntended.pass();
         self.finish_transition(namespace, |_| true).await
     }

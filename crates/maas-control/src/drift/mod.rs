@@ -75,8 +75,10 @@ impl Control {
             let topics =
                 op.registry.topics(&scope).into_iter().map(|topic| (BrokerKind::Kafka, topic.instance.as_str()));
             let homes = op.registry.vhosts(&scope).into_iter().flat_map(|vhost| vhost.homes());
+            let seats = op.registry.principals().map(|it| &it.seat).filter(|seat| scope.holds(&seat.namespace));
+            let on_kafka = topics.chain(seats.map(|seat| (BrokerKind::Kafka, seat.instance.as_str())));
             let in_use: BTreeSet<_> =
-                topics.chain(homes.map(|home| (BrokerKind::Rabbit, home.instance.as_str()))).collect();
+                on_kafka.chain(homes.map(|home| (BrokerKind::Rabbit, home.instance.as_str()))).collect();
             instances.retain(|instance| in_use.contains(instance));
         }
         let scope = &scope;

@@ -80,6 +80,7 @@ fn summaries<E: Endpoint>(
         kind: E::KIND,
         id: instance.id.clone(),
         default: instance.default,
+        is_isolated: E::KIND == BrokerKind::Kafka && registry.isolated_instances().any(|id| id == instance.id),
         addresses: addresses(&instance.endpoint),
         verdict: Verdict::Unknown,
     })

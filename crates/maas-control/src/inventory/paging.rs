@@ -17,18 +17,18 @@ pub struct Paging {
 }
 
 impl Paging {
-    pub(super) fn start<K: DeserializeOwned>(&self) -> Result<Option<K>> {
+    pub(crate) fn start<K: DeserializeOwned>(&self) -> Result<Option<K>> {
         let key = |cursor: &String| serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok();
         let invalid = || Refusal::Invalid("`after` must be the `next` of the page before".into()).into();
         self.after.as_ref().map(|cursor| key(cursor).ok_or_else(invalid)).transpose()
     }
 
     /// One more than a page holds, which tells whether another follows.
-    pub(super) fn wanted(&self) -> usize {
+    pub(crate) fn wanted(&self) -> usize {
         self.limit as usize + 1
     }
 
-    pub(super) fn page<T, K: Serialize>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> Result<Page<T>> {
+    pub(crate) fn page<T, K: Serialize>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> Result<Page<T>> {
         let has_more = items.len() >= self.wanted();
         items.truncate(self.limit as usize);
         let last = items.last().filter(|_| has_more).map(|last| serde_json::to_vec(&key(last))).transpose();

@@ -9,9 +9,9 @@ use maas_domain::drift::Mandate;
 use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{Decision, Intent, Topic, TopicRequest, plan_replicas, plan_topic, wants_other_replicas};
 use maas_domain::outcome::{Ensured, TopicView};
-use maas_domain::{Change, Classifier, Key, Provenance, Refusal, Registry};
+use maas_domain::quota::Budget;
+use maas_domain::{Change, Classifier, Key, Provenance, Record, Refusal, Registry};
 use maas_kafka::KafkaError;
-use maas_store::StoreError;
 use uuid::Uuid;
 
 use super::converge::Work;
@@ -137,8 +137,9 @@ impl Session<'_> {
         let mut attempt = 1;
         let works = loop {
             let (works, edit) = self.decide(batch, &blocked, &registry).await?;
-            match self.try_commit(edit).await {
-                Err(StoreError::ClaimTaken | StoreError::LinkBroken) if attempt < ATTEMPTS => attempt += 1,
+            let intents: Vec<_> = works.iter().flatten().filter_map(|(work, _)| work.for_quota()).collect();
+            match self.commit_within_quota(edit, &intents).await {
+                Err(Error::Refused(_)) if attempt < ATTEMPTS => attempt += 1,
                 committed => break committed.map(|()| works)?,
             }
             registry = self.fresh().await?;
@@ -146,11 +147,15 @@ impl Session<'_> {
 
         Window::TopicIntended.pass();
         let decided = works.iter().filter_map(|work| work.as_ref().ok()).map(|(work, _)| work);
-        let mut converged = self.converge_topics(&registry, decided.collect()).await?.into_iter();
+        let converging = self.converge_topics(&registry, decided.collect());
+        let (converged, enforced) = tokio::join!(converging, self.enforce_in(&registry));
+        let mut converged = enforced.and(converged)?.into_iter();
+        // The caller's Kafka user may be newer than the decision.
+        let latest = if self.rehearsal().is_some() { registry } else { self.control.live.snapshot() };
         let results = works.into_iter().map(|work| {
             let (_, is_new) = work?;
             let topic = converged.next().ok_or_else(|| Error::Internal("a topic was left out".into()))??;
-            Ok(Ensured { value: TopicView::new(&registry, topic)?, is_new })
+            Ok(Ensured { value: TopicView::new(&latest, &self.op.caller, topic)?, is_new })
         });
         Ok(results.collect())
     }
@@ -166,9 +171,11 @@ impl Session<'_> {
         let mut edit = Edit::new(registry);
         batch.along.iter().for_each(|change| edit.change(change.clone()));
         let (mut folded, created) = (edit.registry.clone(), self.provenance());
+        let mut budget = Budget::new(registry);
         let decisions = batch.wishes.iter().zip(blocked).map(|(wish, blocked)| {
             blocked.clone().map_or(Ok(()), Err)?;
             let decision = wish.decide(&folded, &created)?;
+            budget.admit(&[Record::Topic(decision.topic.intending(Intent::Update(decision.spec.clone())).into())])?;
             folded.apply(decision.topic.clone().into());
             Ok((wish, decision))
         });
@@ -176,13 +183,20 @@ impl Session<'_> {
         let first_refusal = |errors: Option<&Error>| errors.filter(|_| batch.is_atomic).cloned().map_or(Ok(()), Err);
         first_refusal(decisions.iter().find_map(|decision| decision.as_ref().err()))?;
 
-        let works = join_all(decisions.into_iter().map(|decided| async {
+        let mut works = join_all(decisions.into_iter().map(|decided| async {
             let (wish, decision) = decided?;
             let request = if let Wish::Request(request) | Wish::Copy(request) = wish { Some(request) } else { None };
             let is_new = decision.before.is_none() || request.is_some_and(|request| request.external);
             Ok((self.prepare(registry, decision, request).await?, is_new))
         }))
         .await;
+        // Only now is it known how many partitions an adopted topic has.
+        let mut budget = Budget::new(registry);
+        for decided in &mut works {
+            if let Err(refusal) = budget.admit(decided.iter().find_map(|(work, _)| work.for_quota()).as_slice()) {
+                *decided = Err(refusal.into());
+            }
+        }
         first_refusal(works.iter().find_map(|work| work.as_ref().err()))?;
         for (work, _) in works.iter().flatten() {
             work.record_intent(&mut edit);
@@ -258,6 +272,7 @@ impl Session<'_> {
         }
         let record = match &seen {
             _ if steps.is_empty() && moved.is_none() => topic.settled(spec, seen.clone()),
+            Some(_) if before.is_none() => Topic { observed: seen.clone(), ..topic }.intending(Intent::Update(spec)),
             Some(_) => topic.intending(Intent::Update(spec)),
             None => topic.intending(Intent::Create(spec)),
         };

@@ -44,6 +44,11 @@ impl Work {
         Self { topic, before, split: None, steps: vec![TopicStep::Delete], seen: None, may_exist: true }
     }
 
+    /// Unless it only records what the broker has of a registered topic.
+    pub(super) fn for_quota(&self) -> Option<Record> {
+        (self.before.is_none() || self.topic.pending.is_some()).then(|| Record::Topic(self.topic.clone()))
+    }
+
     pub(super) fn record_intent(&self, edit: &mut Edit) {
         if let Some((_, kept)) = &self.split {
             edit.change(kept.clone());

@@ -78,7 +78,7 @@ impl Session<'_> {
 
         let mut deletion = TopicDeletion::default();
         for (topic, result) in results {
-            let view = TopicView::new(registry, topic)?;
+            let view = TopicView::new(registry, &self.op.caller, topic)?;
             match result {
                 Ok(()) => deletion.deleted.push(view),
                 Err(error) => deletion.failed.push((view, error.to_string())),

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub(crate) use change::{Batch, Wish, check_batch_size};
 pub(crate) use first_look::FirstLooks;
-use futures_util::future::join_all;
+use futures_util::future::try_join_all;
 use maas_domain::access::Caller;
 use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{BrokerTopic, Criteria, Topic, TopicRequest};
@@ -27,22 +27,29 @@ pub(crate) const TOPICS_AT_ONCE: usize = 500;
 
 impl Control {
     pub async fn get_or_create_topic(&self, op: &Op, request: TopicRequest) -> Result<Ensured<TopicView>> {
-        op.caller.check_sees(&op.registry, request.classifier.namespace())?;
-        op.caller.check_sees_topic(&op.registry, &request.classifier)?;
+        let Op { caller, registry, .. } = op;
+        let seen = caller.check_sees(registry, request.classifier.namespace());
+        match seen.and_then(|()| caller.check_sees_topic(registry, &request.classifier)) {
+            Err(_) if caller.has_grant(registry, &request.classifier) && request.look_up(registry).is_some() => {}
+            seen => seen?,
+        }
         self.ensure_topic(op, request).await
     }
 
     pub async fn find_topic(&self, op: &Op, classifier: &Classifier) -> Result<Option<TopicView>> {
-        op.caller.check_sees_topic(&op.registry, classifier)?;
-        let Some(found) = served_topic(&op.registry, classifier).transpose()? else { return Ok(None) };
+        match op.caller.check_sees_topic(&op.registry, classifier) {
+            Err(_) if op.caller.has_grant(&op.registry, classifier) => {}
+            seen => seen?,
+        }
+        let Some(found) = served_topic(&op.registry, &op.caller, classifier).transpose()? else { return Ok(None) };
         self.count_topic_request(op, &found);
-        Ok(Some(self.observed(found).await))
+        self.completed(op, found).await.map(Some)
     }
 
     pub fn search_topics(&self, op: &Op, criteria: &Criteria) -> Result<Vec<TopicView>> {
         let found = criteria.find(&op.registry, op.caller.search_scope(&op.registry), op.caller.namespace()?)?;
         let served = found.into_iter().filter(|topic| topic.served().is_some());
-        Ok(served.map(|topic| TopicView::new(&op.registry, topic.clone())).collect::<Result<_, _>>()?)
+        Ok(served.map(|topic| TopicView::new(&op.registry, &op.caller, topic.clone())).collect::<Result<_, _>>()?)
     }
 
     /// Waits until any of the topics exists, and answers with each that does and its place in the list.
@@ -64,11 +71,13 @@ impl Control {
         let deadline = tokio::time::Instant::now() + patience;
         loop {
             // A waiting request must not keep an old snapshot alive.
-            let found = served_topics(&self.live.snapshot(), classifiers)?;
+            let found = served_topics(&self.live.snapshot(), caller, classifiers)?;
             let change = self.stop.run_until_cancelled(tokio::time::timeout_at(deadline, subscription.changed()));
             if !found.is_empty() || !matches!(change.await, Some(Ok(()))) {
-                let observed = found.into_iter().map(|(place, view)| async move { (place, self.observed(view).await) });
-                return Ok(join_all(observed).await);
+                let op = &Op { caller: caller.clone(), ..self.system_op(None) };
+                let each =
+                    found.into_iter().map(|(place, view)| async move { Ok((place, self.completed(op, view).await?)) });
+                return Box::pin(try_join_all(each)).await;
             }
         }
     }
@@ -76,14 +85,18 @@ impl Control {
     /// For a request that has been authorized.
     pub(crate) async fn ensure_topic(&self, op: &Op, request: TopicRequest) -> Result<Ensured<TopicView>> {
         let ensured = match request.look_up(&op.registry) {
-            Some(topic) => {
-                Ensured { value: self.observed(TopicView::new(&op.registry, topic.clone())?).await, is_new: false }
-            }
+            Some(topic) => Ensured { value: TopicView::new(&op.registry, &op.caller, topic.clone())?, is_new: false },
             // Boxed, so that a look-up does not carry the whole path of a change around.
             None => Box::pin(self.change_topics(op, Batch::each(vec![Wish::Request(request)]))).await?.remove(0)?,
         };
         self.count_topic_request(op, &ensured.value);
-        Ok(ensured)
+        Ok(Ensured { value: self.completed(op, ensured.value).await?, ..ensured })
+    }
+
+    /// With what the registry did not have yet.
+    async fn completed(&self, op: &Op, view: TopicView) -> Result<TopicView> {
+        let view = if view.lacks_login() { Box::pin(self.with_login(op, view)).await? } else { view };
+        Ok(self.observed(view).await)
     }
 
     pub(crate) async fn observe_topic(&self, registry: &Registry, topic: &Topic) -> Result<Option<BrokerTopic>> {
@@ -96,15 +109,19 @@ impl Control {
     }
 }
 
-fn served_topic(registry: &Registry, classifier: &Classifier) -> Option<Result<TopicView, Refusal>> {
+fn served_topic(registry: &Registry, caller: &Caller, classifier: &Classifier) -> Option<Result<TopicView, Refusal>> {
     let topic = registry.topic(&registry.as_side(classifier)).filter(|topic| topic.served().is_some())?;
-    Some(TopicView::new(registry, topic.clone()))
+    Some(TopicView::new(registry, caller, topic.clone()))
 }
 
-fn served_topics(registry: &Registry, classifiers: &[Classifier]) -> Result<Vec<(usize, TopicView)>, Refusal> {
+fn served_topics(
+    registry: &Registry,
+    caller: &Caller,
+    classifiers: &[Classifier],
+) -> Result<Vec<(usize, TopicView)>, Refusal> {
     let found = classifiers.iter().enumerate();
     found
-        .filter_map(|(place, classifier)| Some(served_topic(registry, classifier)?.map(|view| (place, view))))
+        .filter_map(|(place, classifier)| Some(served_topic(registry, caller, classifier)?.map(|view| (place, view))))
         .collect()
 }
 

@@ -28,7 +28,7 @@ impl Scan<'_> {
                 survey.condense();
             }
         }
-        Ok(survey)
+        self.survey_users(&mut survey).await.map(|()| survey)
     }
 
     pub(super) async fn survey_some(&self, topics: Vec<&Arc<Topic>>, survey: &mut Survey) -> Result<()> {

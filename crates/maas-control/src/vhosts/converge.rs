@@ -24,7 +24,8 @@ pub(super) enum Attempt {
 impl Session<'_> {
     pub(super) async fn intend(&self, vhost: &Vhost, intent: Intent, action: Action) -> Result<Vhost> {
         let vhost = vhost.intending(intent);
-        self.store_vhost(&vhost, Some(action)).await?;
+        let edit = self.vhost_edit(&vhost, Some(action));
+        self.commit_within_quota(edit, &[Record::Vhost(vhost.clone().into())]).await?;
         Window::VhostIntended.pass();
         Ok(vhost)
     }
@@ -75,10 +76,14 @@ impl Session<'_> {
     }
 
     pub(super) async fn store_vhost(&self, vhost: &Vhost, event: Option<Action>) -> Result<()> {
+        self.commit(self.vhost_edit(vhost, event)).await
+    }
+
+    fn vhost_edit(&self, vhost: &Vhost, event: Option<Action>) -> Edit {
         let (mut edit, vhost) = (Edit::new(&self.registry), Arc::new(vhost.clone()));
         event.into_iter().for_each(|action| edit.event(action, Record::Vhost(vhost.clone())));
         edit.write(vhost);
-        self.commit(edit).await
+        edit
     }
 
     /// After a refusal, only what this attempt made is removed. A home that is moved from stays as it is.
@@ -86,7 +91,7 @@ impl Session<'_> {
         let Err(failure) = self.restore(vhost, &home).await else { return Ok(home) };
         if matches!(failure, Halt::Refused(_)) && self.rehearsal().is_none() {
             let broker = self.rabbit(&home)?;
-            let mut removed = broker.delete_user(&home).await;
+            let mut removed = broker.delete_user(&home.user).await;
             if removed.is_ok() && !adopts {
                 removed = broker.delete_vhost(&home).await;
             }
@@ -107,7 +112,11 @@ impl Session<'_> {
         // Its export vhost must stop sending messages here first.
         self.reshape_export(&vhost.classifier).await.map_err(Error::not_the_callers)?;
         let broker = self.rabbit(home)?;
-        broker.delete_user(home).await.map_err(|error| halt(home, "deleting its user", error))?;
+        let rotation = self.registry.rotation(vhost.classifier.namespace()).into_iter().flat_map(|it| &it.users);
+        let old = rotation.filter(|old| old.instance == home.instance && old.vhost.as_ref() == Some(&home.name));
+        for user in old.map(|old| &old.user).chain([&home.user]).collect::<Vec<_>>() {
+            broker.delete_user(user).await.map_err(|error| halt(home, "deleting its user", error))?;
+        }
         Window::VhostUserDeleted.pass();
         let deleted = broker.delete_vhost(home).await.map_err(|error| halt(home, "deleting it", error));
         // A vhost that an operator has protected stays in service, with its user.

@@ -4,6 +4,7 @@ mod api;
 mod commands;
 mod contents;
 mod converge;
+mod logins;
 mod replace;
 mod reshape;
 mod scan;
@@ -14,8 +15,9 @@ use maas_domain::access::Scope;
 use maas_domain::bluegreen::{check_document, is_export_vhost};
 use maas_domain::instance::BrokerKind;
 use maas_domain::outcome::{Ensured, Entities, VhostReport, VhostView};
+use maas_domain::quota::Budget;
 use maas_domain::rabbit::{Form, Home, Intent, Login, Vhost, VhostDocument, VhostRequest};
-use maas_domain::{Classifier, Record, Refusal, Secret};
+use maas_domain::{Classifier, Record, Refusal};
 use maas_rabbit::RabbitError;
 use maas_store::{Action, LeaseScope};
 
@@ -23,14 +25,16 @@ use self::converge::Attempt;
 use crate::error::Halt;
 use crate::rehearsal::unfinished;
 use crate::session::Session;
-use crate::{Control, Error, Op, Result};
+use crate::{Control, Error, Op, Result, new_password};
 
 impl Control {
     pub async fn get_or_create_vhost(&self, op: &Op, request: VhostRequest) -> Result<Ensured<VhostView>> {
         op.caller.check_own(request.classifier.namespace())?;
         let known = op.registry.vhost(&request.classifier).filter(|vhost| {
             // With a move under way, naming the old instance takes that move back, and is a change.
-            request.destination(&op.registry) == Ok(None) && (request.instance.is_none() || vhost.homes().count() == 1)
+            let is_there = |wanted: &String| vhost.homes().all(|home| home.instance == *wanted);
+            let is_moving = vhost.homes().count() > 1 && !request.instance.as_ref().is_none_or(is_there);
+            request.destination(&op.registry) == Ok(None) && !is_moving
         });
         let ensured = match known.and_then(|vhost| VhostView::new(&op.registry, vhost)) {
             Some(value) => Ensured { value, is_new: false },
@@ -62,27 +66,6 @@ impl Control {
         self.check_deletions_allowed()?;
         self.check_writable()?;
         self.remove_vhosts(op, &form.targets(&op.registry, &op.caller)?).await
-    }
-
-    /// The same user gets a new password. It stops at the first failure.
-    pub async fn rotate_vhost_passwords(&self, op: &Op, form: &Form) -> Result<Vec<VhostView>> {
-        let mut rotated = Vec::new();
-        for target in form.targets(&op.registry, &op.caller)? {
-            let session = self.begin_on_vhost(op, &target.classifier).await?;
-            let rotation = session.run(async {
-                let Some((vhost, home)) = session.settled_vhost(&target.classifier).await? else { return Ok(None) };
-                if !form.matches(&vhost) {
-                    return Ok(None);
-                }
-                session.check_reachable(&home).await?;
-                let vhost = session.intend(&vhost, Intent::Rotate(new_password()), Action::Update).await?;
-                let vhost = session.converge_vhost(vhost, Attempt::First).await?.0.ok_or_else(vanished)?;
-                // Shovels hold the password too.
-                session.view(Some(session.reshape_if_due(vhost).await?)).map(Some)
-            });
-            rotated.extend(rotation.await?);
-        }
-        Ok(rotated)
     }
 
     /// Puts back whatever the namespace's vhosts lack. One that fails does not keep the others from it.
@@ -118,6 +101,7 @@ impl Control {
         let session = self.begin_on_vhost(op, &document.request.classifier).await?;
         session
             .run(async {
+                Budget::new(&session.registry).admit(&[document.for_quota(&session.registry)])?;
                 let vhost = session.ensure_vhost(&document.request, copy_suffix).await?.value;
                 let (vhost, report) = session.run_commands(vhost, document.commands).await?;
                 Ok((session.view(Some(session.reshape(vhost).await?))?, report))
@@ -187,8 +171,9 @@ impl Session<'_> {
         let Some(instance) = destination else {
             return Ok(Ensured { value: vhost, is_new: false });
         };
-        let login = Login { user_suffix: hex::encode(rand::random::<[u8; 5]>()), password: new_password() };
-        let home = vhost.new_home(&registry, instance, copy_suffix.unwrap_or_default(), login)?;
+        let home = vhost.new_home(&registry, instance, copy_suffix.unwrap_or_default(), new_login())?;
+        let trial = vhost.intending(Intent::Settle { home: home.clone(), adopts: false });
+        Budget::new(&registry).admit(&[Record::Vhost(trial.into())])?;
         let adopts = self.check_reachable(&home).await?;
         let vhost = self.intend(&vhost, Intent::Settle { home, adopts }, action).await?;
         Ok(Ensured { value: self.converge_vhost(vhost, Attempt::First).await?.0.ok_or_else(vanished)?, is_new: true })
@@ -209,7 +194,7 @@ impl Session<'_> {
             return Ok(());
         };
         // It was moved or made anew while this request waited, and is no longer the one that was meant.
-        if !target.homes().any(|meant| meant.user == home.user) {
+        if target.created != vhost.created || !target.homes().any(|meant| meant.instance == home.instance) {
             return Ok(());
         }
         // A vhost whose broker is away stays in service rather than becoming a tombstone.
@@ -236,8 +221,8 @@ impl Session<'_> {
     }
 }
 
-fn new_password() -> Secret {
-    Secret::new(hex::encode(rand::random::<[u8; 16]>()))
+fn new_login() -> Login {
+    Login { user_suffix: hex::encode(rand::random::<[u8; 5]>()), password: new_password() }
 }
 
 fn vanished() -> Error {

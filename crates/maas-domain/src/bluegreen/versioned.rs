@@ -131,7 +131,8 @@ impl Versioned {
         }
     }
 
-    fn queues(&self) -> BTreeSet<String> {
+    /// As the broker has them.
+    pub(crate) fn queues(&self) -> BTreeSet<String> {
         self.names(Kind::Queue, ServiceRecord::queue_name)
     }
 

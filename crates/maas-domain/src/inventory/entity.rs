@@ -10,7 +10,7 @@ use crate::access::Scope;
 use crate::drift::{Flag, Mark};
 use crate::instance::BrokerKind;
 use crate::kafka::Topic;
-use crate::rabbit::{Kind, Vhost};
+use crate::rabbit::{Kind, Topology, Vhost};
 use crate::{Classifier, Provenance, Record, Refusal, Registry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -220,16 +220,19 @@ impl Entity {
         }
     }
 
-    /// A topic's partitions, or the queues that we keep in a vhost.
+    /// A topic's partitions, or the queues that we keep in a vhost. Of now and after its intent, the larger.
     pub(super) fn parts(&self) -> usize {
         match self {
             Self::Topic(topic) => {
-                let asked = || usize::try_from(topic.specs().last()?.settings.least_partitions()?).ok();
-                topic.observed.as_ref().map(|seen| seen.replicas.len()).or_else(asked).unwrap_or_default()
+                let asked = topic.specs().filter_map(|spec| usize::try_from(spec.settings.least_partitions()?).ok());
+                asked.chain(topic.observed.as_ref().map(|seen| seen.replicas.len())).max().unwrap_or(1)
             }
             Self::Vhost(vhost) => {
-                let built = vhost.built.named().filter(|each| vhost.declared.get(each.kind, &each.name).is_none());
-                vhost.declared.named().chain(built).filter(|each| each.kind == Kind::Queue).count()
+                let queues = |declared: &Topology| {
+                    let built = vhost.built.named().filter(|each| declared.get(each.kind, &each.name).is_none());
+                    declared.named().chain(built).filter(|each| each.kind == Kind::Queue).count()
+                };
+                queues(&vhost.declared).max(queues(&vhost.intended()))
             }
         }
     }

@@ -56,6 +56,7 @@ pub struct InstanceSummary {
     pub kind: BrokerKind,
     pub id: String,
     pub default: bool,
+    pub is_isolated: bool,
     /// Empty, like the cause of a problem, for a caller who may not know.
     pub addresses: Vec<String>,
     pub verdict: Verdict,

@@ -14,6 +14,7 @@ use crate::account::{Account, GLOBAL};
 use crate::bluegreen::Domain;
 use crate::drift::Flag;
 use crate::instance::BrokerKind;
+use crate::quota::Limits;
 use crate::{Change, Key, Record, Refusal, Registry, check_length};
 
 /// Whom to ask about a namespace.
@@ -45,6 +46,8 @@ pub struct NamespaceSummary {
     pub namespace: String,
     pub owner: Option<Arc<Owner>>,
     pub totals: Totals,
+    /// The limits in force.
+    pub quota: Limits,
     pub is_paused: bool,
     /// Its id, which is its baseline.
     pub composite: Option<String>,
@@ -126,6 +129,7 @@ impl Registry {
             namespace: namespace.to_string(),
             owner: self.owner(namespace).cloned(),
             totals: Totals::of([&holdings.census], &outages),
+            quota: self.limits(namespace),
             is_paused: Flag::Paused(namespace.to_string()).is_set(self),
             composite: self.composite_of(namespace).map(|composite| composite.id.clone()),
             domain: self.domain_of(namespace).cloned(),

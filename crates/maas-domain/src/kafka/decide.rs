@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::naming::{is_internal, topic_name};
-use super::{Intent, KafkaEndpoint, Settings, Spec, Template, Topic};
+use super::{Grants, Intent, KafkaEndpoint, Settings, Spec, Template, Topic};
 use crate::designator::Choice;
 use crate::{Classifier, Provenance, Refusal, Registry};
 
@@ -131,6 +131,7 @@ impl TopicRequest {
             pending: None,
             observed: None,
             mark: None,
+            grants: Grants::new(),
         };
         let mut topic = settle_sharing(registry, topic, spec.versioned);
         topic.name = topic_name(&self.name_template, &topic.classifier)?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Connection, Identity, Mechanism, Sasl, Tls};
+use super::{Connection, Identity, Login, Mechanism, Sasl, Tls};
 use crate::instance::{BrokerKind, Endpoint, Instance, Instances};
-use crate::{Record, Refusal, Registry, Secret};
+use crate::{Record, Refusal, Registry, Secret, check_length};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -42,10 +42,61 @@ pub struct KafkaEndpoint {
     pub protocol: Protocol,
     pub ca_cert: Option<String>,
     pub credentials: Option<Credentials>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolated: Option<Isolated>,
+}
+
+/// Each namespace has a user of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Isolated {
+    /// Of consumer groups and transactional ids, with its placeholder.
+    pub group_prefix: String,
+}
+
+const PLACEHOLDER: &str = "{{namespace}}";
+
+impl Default for Isolated {
+    fn default() -> Self {
+        Self { group_prefix: format!("{PLACEHOLDER}.") }
+    }
+}
+
+impl Isolated {
+    pub(super) fn prefix_of(&self, namespace: &str) -> String {
+        self.group_prefix.replace(PLACEHOLDER, namespace)
+    }
 }
 
 impl KafkaEndpoint {
-    /// What applications are given.
+    pub fn isolating(self, isolated: Isolated) -> Result<Self, Refusal> {
+        check_length("groupPrefix", &isolated.group_prefix)?;
+        let rest = isolated.prefix_of("");
+        if rest.contains(|c: char| c.is_control() || "{}*".contains(c)) {
+            return Err(Refusal::Invalid(format!(
+                "groupPrefix is plain text with no placeholder but {PLACEHOLDER}, and no wildcard; \"\" allows any group"
+            )));
+        }
+        let has = |protocol| self.addresses.get(protocol).is_some_and(|addresses| !addresses.is_empty());
+        if ![Protocol::SaslPlaintext, Protocol::SaslSsl].iter().any(has) {
+            return Err(Refusal::Invalid(
+                "with isolation, applications log in with SCRAM; add a SASL_PLAINTEXT or SASL_SSL address".into(),
+            ));
+        }
+        Ok(Self { isolated: Some(isolated), ..self })
+    }
+
+    /// A namespace's own login, with the certificate that the listener may want besides.
+    pub fn credential_of(&self, Login { user, password }: &Login) -> Credential {
+        let certified = self.client_credentials().first().filter(|shared| shared.kind.starts_with("sslCert"));
+        Credential {
+            kind: if certified.is_some() { "sslCert+SCRAM" } else { "SCRAM" }.into(),
+            username: user.clone(),
+            password: Secret::new(format!("plain:{}", password.expose())),
+            ..certified.cloned().unwrap_or_default()
+        }
+    }
+
+    /// What applications are given without isolation.
     pub fn client_credentials(&self) -> &[Credential] {
         self.credentials.as_ref().and_then(|all| all.client.as_deref()).unwrap_or_default()
     }

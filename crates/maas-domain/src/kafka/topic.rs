@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{BrokerTopic, Origin, Settings, TemplateName};
+use super::{BrokerTopic, Grants, Origin, Settings, TemplateName};
 use crate::drift::Mark;
 use crate::{Classifier, Provenance, is_default};
 
@@ -65,6 +65,8 @@ pub struct Topic {
     pub observed: Option<BrokerTopic>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub mark: Option<Mark>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grants: Grants,
 }
 
 impl Topic {

@@ -61,6 +61,7 @@ impl Instruction {
                 _,
                 Some(Declaration::DeleteTopic { classifier, .. } | Declaration::DeleteTenantTopic { classifier, .. }),
             ) => classifier,
+            (_, Some(Declaration::Grant(grant))) => &grant.classifier,
             (_, declaration) => match declaration.and_then(Declaration::request) {
                 Some(request) => &request.classifier,
                 None => &self.vhost_document()?.request.classifier,

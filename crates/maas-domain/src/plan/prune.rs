@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Instruction, Remark};
 use crate::access::Scope;
-use crate::kafka::{DefinitionKind, Origin, Topic};
+use crate::kafka::{DefinitionKind, Grant, Origin, Topic};
 use crate::rabbit::{Command, Kind, Named, Topology, VhostDocument, VhostRequest};
 use crate::{Classifier, Declaration, Registry};
 
@@ -27,6 +27,12 @@ pub fn pruning(registry: &Registry, namespace: &str, input: &[Instruction]) -> (
                 continue;
             }
             leave(format!("topic '{}'", topic.name), SHARED);
+        }
+        for to in topic.grants.keys().filter(|to| !kept.has_grant(topic, to)) {
+            match topic.alias {
+                Some(_) => leave(format!("the grant of topic '{}' to '{to}'", topic.name), SHARED),
+                None => deletions.push(Instruction::Declare(Declaration::Grant(Grant::revoking(topic, to)))),
+            }
         }
         templates_in_use.extend(topic.specs().filter_map(|spec| Some(spec.template.as_ref()?.name.as_str())));
     }
@@ -83,6 +89,7 @@ impl Topic {
 #[derive(Default)]
 struct Kept<'a> {
     topics: BTreeSet<Classifier>,
+    grants: BTreeSet<(Classifier, &'a str)>,
     definitions: BTreeSet<Classifier>,
     /// The names of the tenant definitions.
     for_tenants: BTreeSet<&'a str>,
@@ -97,6 +104,9 @@ impl<'a> Kept<'a> {
             match declaration {
                 Declaration::Topic(request) => kept.topics.extend([registry.as_side(&request.classifier).into_owned()]),
                 Declaration::Template { name, .. } => kept.templates.extend([name.as_str()]),
+                Declaration::Grant(Grant { classifier, to, .. }) => {
+                    kept.grants.insert((registry.as_side(classifier).into_owned(), to));
+                }
                 _ => {}
             }
             if let Some((kind, request)) = declaration.definition() {
@@ -115,6 +125,10 @@ impl<'a> Kept<'a> {
             }
         }
         kept
+    }
+
+    fn has_grant(&self, topic: &Topic, to: &str) -> bool {
+        topic.classifiers().any(|classifier| self.grants.contains(&(classifier, to)))
     }
 
     fn has_topic(&self, topic: &Topic) -> bool {

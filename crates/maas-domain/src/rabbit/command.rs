@@ -5,7 +5,8 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::{Binding, Named, Topology, VhostRequest};
+use super::{Binding, Intent, Named, Topology, Vhost, VhostRequest};
+use crate::{Provenance, Record, Registry};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +47,16 @@ pub struct VhostDocument {
     pub request: VhostRequest,
     /// Deletions, policies, exchanges, queues, then bindings.
     pub commands: Vec<Command>,
+}
+
+impl VhostDocument {
+    /// The vhost as a quota counts it while the document runs.
+    pub fn for_quota(&self, registry: &Registry) -> Record {
+        let classifier = &self.request.classifier;
+        let known = registry.vhost(classifier).map(|vhost| Vhost::clone(vhost));
+        let vhost = known.unwrap_or_else(|| Vhost::new(classifier.clone(), Provenance::default()));
+        Record::Vhost(Vhost { pending: Some(Intent::Run(self.commands.clone())), ..vhost }.into())
+    }
 }
 
 impl Topology {

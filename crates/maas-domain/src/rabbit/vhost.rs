@@ -1,5 +1,7 @@
 //! A registered vhost: where it lives, what has been declared in it, and what is on its way to the broker.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::entity::MAX_NAME_BYTES;
@@ -28,7 +30,8 @@ pub struct Login {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {
-    /// A first home, or a move to another. `adopts`: the broker had the vhost before, so it is not ours to remove.
+    /// A first home, a move to another, or a new user for the same. `adopts`: the broker had the vhost before, so it
+    /// is not ours to remove.
     Settle {
         home: Home,
         adopts: bool,
@@ -85,6 +88,21 @@ impl Vhost {
         self.applied.iter().chain(pending)
     }
 
+    /// What is declared once the document that is under way has run.
+    pub fn intended(&self) -> Cow<'_, Topology> {
+        let mut declared = Cow::Borrowed(&self.declared);
+        for command in if let Some(Intent::Run(commands)) = &self.pending { &commands[..] } else { &[] } {
+            match command {
+                Command::Delete(entity) => declared.to_mut().forget(entity.kind, &entity.name),
+                Command::Unbind(binding) => declared.to_mut().unbind(&binding.route()),
+                Command::Declare(entity) => declared.to_mut().declare(entity.clone()),
+                Command::Bind(binding) => declared.to_mut().bind(binding.clone()),
+                Command::Rebind(_) => {}
+            }
+        }
+        declared
+    }
+
     pub fn intending(&self, intent: Intent) -> Self {
         Self { pending: Some(intent), ..self.clone() }
     }
@@ -94,7 +112,6 @@ impl Vhost {
         let classifier = &self.classifier;
         let tenant = classifier.tenant().map(|tenant| format!("{tenant}.")).unwrap_or_default();
         let name = format!("maas.{}.{tenant}{}{suffix}", classifier.namespace(), classifier.name());
-        let user = format!("maas.{}.{}", classifier.namespace(), login.user_suffix);
         if name.len() > MAX_NAME_BYTES {
             return Err(Refusal::Invalid(format!(
                 "the vhost name is longer than AMQP's {MAX_NAME_BYTES} bytes; shorten the classifier"
@@ -111,7 +128,12 @@ impl Vhost {
                 "vhost '{name}' on instance '{instance}' belongs to another classifier; choose another name"
             )));
         }
-        Ok(Home { instance: instance.to_owned(), name, user, password: login.password })
+        Ok(self.home(instance, name, login))
+    }
+
+    pub fn home(&self, instance: &str, name: String, Login { user_suffix, password }: Login) -> Home {
+        let user = format!("maas.{}.{user_suffix}", self.classifier.namespace());
+        Home { instance: instance.to_owned(), name, user, password }
     }
 }
 

@@ -3,12 +3,10 @@
 use axum::response::IntoResponse;
 use http::{Method, StatusCode};
 use maas_api::inventory::{AccountPage, EntityPage, EntityReply, InstancePage, NamespacePage, OwnerBody};
-use maas_api::ops::ListQuery;
-use maas_api::read::{self, UnknownKeys};
-use maas_control::Paging;
 use maas_domain::Refusal;
 use maas_domain::inventory::Filter;
 
+use super::{list_query, ops_body, refuse_query};
 use crate::http::{Access, Call, Reply, Route, Routes, json};
 
 pub fn routes() -> Routes {
@@ -57,16 +55,6 @@ pub fn routes() -> Routes {
         )
 }
 
-fn list_query(call: &Call, filters: &[&str]) -> Result<(ListQuery, Paging), Refusal> {
-    let query = ListQuery::new(call.query_pairs().into_owned().collect(), filters)?;
-    let paging = Paging { after: query.after()?, limit: query.limit()? };
-    Ok((query, paging))
-}
-
-fn refuse_query(call: &Call) -> Result<(), Refusal> {
-    ListQuery::of(call.query_pairs().into_owned().collect(), &[]).map(drop)
-}
-
 async fn entities(call: Call) -> Reply {
     let (query, paging) = list_query(&call, &["namespace", "kind", "instance", "status", "q"])?;
     let filter = Filter {
@@ -91,8 +79,7 @@ async fn namespaces(call: Call) -> Reply {
 }
 
 async fn set_owner(call: Call) -> Reply {
-    refuse_query(&call)?;
-    let OwnerBody { team, contact } = read::json_tree(&call.body)?.decode(UnknownKeys::Refuse)?;
+    let OwnerBody { team, contact } = ops_body(&call)?;
     call.control.set_owner(&call.op, &call.parameter, &team, &contact).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

@@ -11,17 +11,24 @@ mod inventory;
 mod monitoring;
 mod operations;
 pub mod plan;
+mod quotas;
 mod recovery;
 mod rendered;
 mod resources;
+mod rotations;
 mod service;
 mod topics;
 mod vhosts;
 
 use http::StatusCode;
 use maas_api::instances::{KafkaInstance, RabbitInstance};
+use maas_api::ops::ListQuery;
+use maas_api::read::{self, UnknownKeys};
+use maas_control::Paging;
+use maas_domain::Refusal;
+use serde::de::DeserializeOwned;
 
-use crate::http::Route;
+use crate::http::{ApiError, Call, Route};
 
 pub fn all() -> Vec<Route> {
     let features = [
@@ -40,6 +47,8 @@ pub fn all() -> Vec<Route> {
         plan::routes(),
         operations::routes(),
         inventory::routes(),
+        quotas::routes(),
+        rotations::routes(),
         monitoring::routes(),
         service::routes(),
     ];
@@ -49,4 +58,20 @@ pub fn all() -> Vec<Route> {
 /// The status of a get-or-create.
 fn created_if(is_new: bool) -> StatusCode {
     if is_new { StatusCode::CREATED } else { StatusCode::OK }
+}
+
+fn list_query(call: &Call, filters: &[&str]) -> Result<(ListQuery, Paging), Refusal> {
+    let query = ListQuery::new(call.query_pairs().into_owned().collect(), filters)?;
+    let paging = Paging { after: query.after()?, limit: query.limit()? };
+    Ok((query, paging))
+}
+
+fn refuse_query(call: &Call) -> Result<(), Refusal> {
+    ListQuery::of(call.query_pairs().into_owned().collect(), &[]).map(drop)
+}
+
+/// Of an operations route that takes no parameters.
+fn ops_body<T: DeserializeOwned>(call: &Call) -> Result<T, ApiError> {
+    refuse_query(call)?;
+    Ok(read::json_tree(&call.body)?.decode(UnknownKeys::Refuse)?)
 }

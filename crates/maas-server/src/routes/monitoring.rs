@@ -39,7 +39,7 @@ async fn distribution(call: Call) -> Reply {
     };
     let mut text = String::new();
     for topic in registry.topics(&Scope::Everywhere).into_iter().filter(|topic| topic.served().is_some()) {
-        let TopicView { topic, instance } = TopicView::new(registry, topic.clone())?;
+        let TopicView { topic, instance, .. } = TopicView::new(registry, &call.op.caller, topic.clone())?;
         let labels = [
             ("namespace", topic.classifier.namespace()),
             ("broker_host", &serde_json::json!(instance.endpoint.addresses).to_string()),

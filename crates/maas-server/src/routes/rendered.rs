@@ -19,12 +19,14 @@ const MAX_KEPT_BYTES: usize = 8 << 10;
 static RECENT: [Mutex<Option<(TopicView, TopicShape, Bytes)>>; SLOTS] = [const { Mutex::new(None) }; SLOTS];
 
 pub fn topic_reply(status: StatusCode, view: TopicView, shape: TopicShape) -> Reply {
-    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((Arc::as_ptr(&view.topic), shape));
+    let principal = |view: &TopicView| view.principal.as_ref().map(Arc::as_ptr);
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((Arc::as_ptr(&view.topic), principal(&view), shape));
     let mut slot = RECENT[hash as usize % SLOTS].lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((kept, kept_shape, body)) = &*slot
         && *kept_shape == shape
         && Arc::ptr_eq(&kept.topic, &view.topic)
         && Arc::ptr_eq(&kept.instance, &view.instance)
+        && principal(kept) == principal(&view)
     {
         return Ok(json_bytes(status, body.clone()));
     }

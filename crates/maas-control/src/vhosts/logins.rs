@@ -1,0 +1,52 @@
+//! New passwords and new users for vhosts that stay where they are.
+
+use maas_domain::Classifier;
+use maas_domain::outcome::VhostView;
+use maas_domain::rabbit::{Form, Intent};
+use maas_domain::rotation::Rotation;
+use maas_store::Action;
+
+use super::converge::Attempt;
+use super::{new_login, vanished};
+use crate::{Control, Op, Result, new_password};
+
+impl Control {
+    /// The same user gets a new password. It stops at the first failure.
+    pub async fn rotate_vhost_passwords(&self, op: &Op, form: &Form) -> Result<Vec<VhostView>> {
+        let mut rotated = Vec::new();
+        for target in form.targets(&op.registry, &op.caller)? {
+            let session = self.begin_on_vhost(op, &target.classifier).await?;
+            let rotation = session.run(async {
+                let Some((vhost, home)) = session.settled_vhost(&target.classifier).await? else { return Ok(None) };
+                if !form.matches(&vhost) {
+                    return Ok(None);
+                }
+                session.check_reachable(&home).await?;
+                let vhost = session.intend(&vhost, Intent::Rotate(new_password()), Action::Update).await?;
+                let vhost = session.converge_vhost(vhost, Attempt::First).await?.0.ok_or_else(vanished)?;
+                // Shovels hold the password too.
+                session.view(Some(session.reshape_if_due(vhost).await?)).map(Some)
+            });
+            rotated.extend(rotation.await?);
+        }
+        Ok(rotated)
+    }
+
+    /// The old user stays on the broker. Afterwards no shovel uses it, also if an earlier attempt made the new one.
+    pub(crate) async fn replace_vhost_user(&self, op: &Op, classifier: &Classifier, rotation: &Rotation) -> Result<()> {
+        let session = self.begin_on_vhost(op, classifier).await?;
+        session
+            .run(async {
+                let Some((mut vhost, old)) = session.settled_vhost(classifier).await? else { return Ok(()) };
+                if rotation.replaces(&old.user) {
+                    session.check_reachable(&old).await?;
+                    let home = vhost.home(&old.instance, old.name, new_login());
+                    let intending =
+                        session.intend(&vhost, Intent::Settle { home, adopts: true }, Action::Update).await?;
+                    vhost = session.converge_vhost(intending, Attempt::First).await?.0.ok_or_else(vanished)?;
+                }
+                session.reshape_if_due(vhost).await.map(drop)
+            })
+            .await
+    }
+}

@@ -1,0 +1,94 @@
+//! Replacing a namespace's broker users while the old ones still work.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::access::Scope;
+use crate::instance::BrokerKind;
+use crate::{Provenance, Refusal, Registry};
+
+pub const DEFAULT_GRACE: Duration = Duration::from_secs(15 * 60);
+const MAX_GRACE_HOURS: u64 = 720;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OldUser {
+    pub broker: BrokerKind,
+    pub instance: String,
+    pub vhost: Option<String>,
+    pub user: String,
+}
+
+/// It is stored until its old users are gone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rotation {
+    pub namespace: String,
+    pub started: Provenance,
+    pub grace: Duration,
+    pub users: Vec<OldUser>,
+    /// `None` until all new users are in service.
+    pub deadline: Option<DateTime<Utc>>,
+}
+
+impl Rotation {
+    /// One that was interrupted goes on, with this grace.
+    pub fn start(registry: &Registry, namespace: &str, grace: Duration, started: Provenance) -> Result<Self, Refusal> {
+        if grace > Duration::from_secs(MAX_GRACE_HOURS * 3600) {
+            return Err(Refusal::Invalid(format!("grace may be {MAX_GRACE_HOURS}h at most")));
+        }
+        if let Some(known) = registry.rotation(namespace) {
+            let Some(deadline) = known.deadline else { return Ok(Self { grace, ..Self::clone(known) }) };
+            return Err(Refusal::Conflict(format!(
+                "an earlier rotation of '{namespace}' is in its grace until {}; wait, or end it with \
+                 DELETE /api/ops/v1/rotations/{namespace}",
+                deadline.format("%F %T UTC")
+            )));
+        }
+        let users = in_service(registry, namespace);
+        if users.is_empty() {
+            return Err(Refusal::NotFound(format!(
+                "namespace '{namespace}' has no vhost and no Kafka user of its own, so there is nothing to rotate"
+            )));
+        }
+        Ok(Self { namespace: namespace.to_owned(), started, grace, users, deadline: None })
+    }
+
+    pub fn replaces(&self, user: &str) -> bool {
+        self.users.iter().any(|old| old.user == user)
+    }
+
+    /// The old users that look-ups still give.
+    pub fn unreplaced(&self, registry: &Registry) -> Vec<OldUser> {
+        in_service(registry, &self.namespace).into_iter().filter(|each| self.replaces(&each.user)).collect()
+    }
+
+    pub fn has_work(&self, now: DateTime<Utc>) -> bool {
+        self.deadline.is_none_or(|deadline| deadline <= now)
+    }
+}
+
+fn in_service(registry: &Registry, namespace: &str) -> Vec<OldUser> {
+    let on_kafka = registry.principals_of(namespace).filter_map(|principal| {
+        let (instance, user) = (principal.seat.instance.clone(), principal.login.as_ref()?.user.clone());
+        Some(OldUser { broker: BrokerKind::Kafka, instance, vhost: None, user })
+    });
+    let homes = registry.vhosts(&Scope::only(namespace)).into_iter().filter_map(|vhost| vhost.served().cloned());
+    let on_rabbit = homes.map(|it| OldUser {
+        broker: BrokerKind::Rabbit,
+        instance: it.instance,
+        vhost: Some(it.name),
+        user: it.user,
+    });
+    on_kafka.chain(on_rabbit).collect()
+}
+
+/// A rotation with what the brokers say of its old users.
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub rotation: Rotation,
+    /// Each with RabbitMQ's name for it.
+    pub connections: Vec<(OldUser, String)>,
+    /// Why the connections may be incomplete.
+    pub problems: Vec<String>,
+}
