@@ -64,7 +64,7 @@ pub fn tone(word: &str) -> &'static str {
         "ok" | "up" | "create" | "repair" | "repaired" | "active" | "Stable" => "good",
         "drifted" | "paused" | "replace" | "withdraw" => "warn",
         "lost" | "problem" | "delete" | "refuse" => "bad",
-        "pending" | "update" | "candidate" => "info",
+        "pending" | "update" | "candidate" | "rotating" => "info",
         _ => "plain",
     }
 }

@@ -8,6 +8,8 @@ mod entity;
 mod events;
 mod namespaces;
 mod overview;
+mod quota;
+mod rotation;
 mod secrets;
 mod sign_in;
 

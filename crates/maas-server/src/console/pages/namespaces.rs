@@ -1,13 +1,15 @@
-//! The namespaces, and one of them with its owner, its pause and its export.
+//! The namespaces, and one of them with its owner, its quota, its rotation, its pause and its export.
 
 use askama::Template;
 use axum::response::{IntoResponse, Redirect};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use maas_domain::Refusal;
 use maas_domain::inventory::{Filter, NamespaceSummary};
+use maas_domain::{Refusal, Registry};
 
 use super::entities::{self, EntityTable};
 use super::events::{self, EventTable};
+use super::quota::{self, QuotaCard, Share};
+use super::rotation::RotationCard;
 use super::{GLIMPSE_ROWS, PAGE_ROWS};
 use crate::console::form::Form;
 use crate::console::frame::{Frame, page};
@@ -20,6 +22,7 @@ use crate::http::{ApiError, Call, Reply};
 struct NamespacesPage<'a> {
     frame: Frame,
     query: Form<'a>,
+    registry: &'a Registry,
     rows: Vec<NamespaceSummary>,
     pager: Pager,
 }
@@ -30,6 +33,8 @@ struct NamespacePage {
     frame: Frame,
     summary: NamespaceSummary,
     was_saved: bool,
+    quota: QuotaCard,
+    rotation: RotationCard,
     entities: EntityTable,
     events: EventTable,
 }
@@ -38,7 +43,8 @@ pub async fn list(call: Call) -> Reply {
     let query = Form::in_query(&call);
     let found = call.control.namespaces(&call.op, query.name("namespace")?.as_deref(), &query.paging(PAGE_ROWS))?;
     let pager = Pager::new(link::NAMESPACES, query, &["namespace"], found.next.as_deref());
-    page(NamespacesPage { frame: Frame::of(&call, link::NAMESPACES), query, rows: found.items, pager })
+    let frame = Frame::of(&call, link::NAMESPACES);
+    page(NamespacesPage { frame, query, registry: &call.op.registry, rows: found.items, pager })
 }
 
 pub async fn show(call: Call) -> Reply {
@@ -49,6 +55,8 @@ pub async fn show(call: Call) -> Reply {
     let (rows, _) = entities::first(&call, Some(&name), &Filter::default(), GLIMPSE_ROWS).await?;
     page(NamespacePage {
         frame: Frame::of(&call, link::NAMESPACES),
+        quota: QuotaCard::of(&summary),
+        rotation: RotationCard::of(&call, &name).await?,
         summary,
         was_saved: query.has("saved"),
         entities: EntityTable { rows },

@@ -23,7 +23,12 @@ pub fn connection(op: &Op, entity: &Entity) -> Result<Connection, ApiError> {
     let found = match entity {
         Entity::Topic(topic) => {
             caller.check_sees_topic(registry, &topic.classifier)?;
-            topic.served().map(|_| TopicView::new(registry, topic.clone())).transpose()?.as_ref().map(of_topic)
+            let view = topic.served().map(|_| TopicView::new(registry, caller, topic.clone())).transpose()?;
+            if view.as_ref().is_some_and(TopicView::lacks_login) {
+                let cause = "the namespace's Kafka user has not been made yet; try again, or check the broker's health";
+                return Err(Refusal::NotFound(cause.into()).into());
+            }
+            view.as_ref().map(of_topic)
         }
         Entity::Vhost(vhost) => {
             caller.check_sees(registry, entity.namespace())?;
@@ -37,12 +42,12 @@ pub fn connection(op: &Op, entity: &Entity) -> Result<Connection, ApiError> {
     Ok(lines)
 }
 
-fn of_topic(TopicView { instance, .. }: &TopicView) -> Connection {
-    let endpoint = &instance.endpoint;
+fn of_topic(view: &TopicView) -> Connection {
+    let (endpoint, own) = (&view.instance.endpoint, view.credentials());
     let addresses = endpoint.addresses.iter().map(|(protocol, addresses)| {
         (json!(protocol).as_str().unwrap_or_default().to_owned(), Secret::new(addresses.join(",")))
     });
-    let credentials = endpoint.client_credentials().iter().flat_map(|credential| {
+    let credentials = own.iter().flat_map(|credential| {
         let password = credential.password.expose();
         [
             line("Mechanism", &credential.kind),
