@@ -168,7 +168,7 @@ impl Courier for Puppet {
     }
 
     fn send(&self, session: &Self::Session, calls: &[Errand]) -> Vec<Outcome<Errand>> {
-        let ending = self.act(calls.iter().map(Errand::topic).collect::<Vec<_>>().join(" "));
+        let ending = self.act(calls.iter().map(Errand::subject).collect::<Vec<_>>().join(" "));
         session.set(ending.is_ok());
         ending.map_or_else(|error| vec![Err(error); calls.len()], |()| echo(calls))
     }

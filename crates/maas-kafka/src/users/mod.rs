@@ -6,10 +6,11 @@ mod witness;
 mod write;
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::protocol::StrBytes;
-use maas_domain::kafka::{Acl, BrokerUser, Rates, UserStep};
+use maas_domain::kafka::{Acl, BrokerUser, Rates, Right, UserStep};
 use tokio::time::sleep;
 
 use self::read::{Question, Reader};
@@ -39,6 +40,7 @@ pub(crate) struct Users {
     questions: Batcher<Reader>,
     edits: Batcher<Writer>,
     effects: Batcher<Witness>,
+    can_try_logins: bool,
 }
 
 impl Users {
@@ -47,6 +49,7 @@ impl Users {
             questions: Batcher::new("kafka-user-read", Reader { endpoint: endpoint.clone() }),
             edits: Batcher::new("kafka-user-edit", Writer { endpoint: endpoint.clone() }),
             effects: Batcher::new("kafka-user-wait", Witness { endpoint: endpoint.clone() }),
+            can_try_logins: witness::offers_scram(endpoint),
         }
     }
 
@@ -63,6 +66,26 @@ impl Users {
         for step in steps {
             self.take(user, step).await?;
         }
+        self.await_effect(user, steps, lag).await?;
+        if !self.can_try_logins && steps.iter().any(|step| matches!(step, UserStep::SetPassword(_))) {
+            self.await_marker(user, lag).await?;
+        }
+        Ok(())
+    }
+
+    /// A broker describes a password before it accepts it, but takes up passwords before ACLs. So it accepts this one
+    /// once it shows an ACL that was made later. That ACL is for a user and a topic that do not exist.
+    async fn await_marker(&self, user: &str, lag: &mut Option<String>) -> Result<(), KafkaError> {
+        // One that an interrupted call left behind must not pass for it.
+        let moment = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let marker = UserStep::Allow(vec![Acl::Topic(format!("maas-marker-{moment}"), Right::Describe)]);
+        let nobody = format!("maas-marker:{user}");
+        self.take(&nobody, &marker).await?;
+        self.await_effect(&nobody, &[marker], lag).await?;
+        self.edit(&nobody, Action::RevokeAll(1)).await
+    }
+
+    async fn await_effect(&self, user: &str, steps: &[UserStep], lag: &mut Option<String>) -> Result<(), KafkaError> {
         let (effect, mut pauses) = (Arc::new(Effect::of(user, steps)), Pauses::new());
         loop {
             *lag = self.effects.call(Arc::clone(&effect)).await?;

@@ -156,12 +156,8 @@ impl Witness {
     /// A broker describes a password a moment before it accepts it, and describes an old one just the same. Only a
     /// login tells, which can be tried where the admin's listener is known to offer SCRAM.
     fn refused_login(&self, address: &str, effect: &Effect) -> Option<String> {
-        let password = effect.password.clone().flatten()?;
-        let mechanism = self.endpoint.connection.sasl.as_ref()?.mechanism;
-        if mechanism != Mechanism::ScramSha512 {
-            return None;
-        }
-        let mut endpoint = self.endpoint.clone();
+        let password = effect.password.clone().flatten().filter(|_| offers_scram(&self.endpoint))?;
+        let (mut endpoint, mechanism) = (self.endpoint.clone(), Mechanism::ScramSha512);
         endpoint.connection.sasl = Some(Sasl { mechanism, username: effect.user.clone(), password });
         match Link::open(&endpoint, &[address.into()]) {
             Ok(_) => None,
@@ -169,6 +165,10 @@ impl Witness {
             Err(error) => Some(error.to_string()),
         }
     }
+}
+
+pub(super) fn offers_scram(endpoint: &Endpoint) -> bool {
+    endpoint.connection.sasl.as_ref().is_some_and(|login| login.mechanism == Mechanism::ScramSha512)
 }
 
 #[cfg(test)]

@@ -41,6 +41,17 @@ async fn a_change_is_in_force_when_its_call_returns() {
 }
 
 #[tokio::test]
+async fn a_password_is_in_force_also_when_the_admin_cannot_try_it() {
+    let (admin, user) = (cluster(), unique());
+    for password in ["first", "second", "third"] {
+        admin.change_user(&user, &[UserStep::SetPassword(Secret::new(password))]).await.unwrap();
+        assert_eq!(as_user(&user, password).check().await, Ok(()));
+    }
+    remove(&admin, &user).await;
+    assert_eq!(admin.observe_user(&format!("maas-marker:{user}")).await, Ok(BrokerUser::default()));
+}
+
+#[tokio::test]
 async fn concurrent_users_each_get_their_own_outcome() {
     let cluster = cluster();
     let users: Vec<_> = (0..12).map(|_| unique()).collect();
