@@ -88,15 +88,19 @@ impl SecretFiles {
         }
     }
 
+    fn trimmed(&self, name: &str) -> Result<Option<(String, String)>, SettingError> {
+        let found = self.read(name)?.map(|(source, text)| (source, text.trim().to_owned()));
+        Ok(found.filter(|(_, text)| !text.is_empty()))
+    }
+
     /// Once its folder is mounted, the file must be there.
     fn required(&self, name: &str) -> Result<Option<(String, String)>, SettingError> {
         let path = self.0.join(name);
         if !path.parent().is_some_and(Path::is_dir) {
             return Ok(None);
         }
-        let found = self.read(name)?.map(|(source, text)| (source, text.trim().to_owned()));
         let missing = || SettingError::new(path.display(), "is missing or empty, though its folder is mounted");
-        found.filter(|(_, text)| !text.is_empty()).map(Some).ok_or_else(missing)
+        self.trimmed(name)?.map(Some).ok_or_else(missing)
     }
 }
 
@@ -149,11 +153,19 @@ fn host_and_port(address: &str) -> Option<(String, u16)> {
 
 fn cipher(settings: &Settings, secrets: &SecretFiles) -> Result<Cipher, SettingError> {
     const NAME: &str = "DB_CIPHER_KEY";
+    const PREVIOUS: &str = "DB_CIPHER_KEY_PREVIOUS";
     let found = secrets.required("cipher/key")?.or_else(|| Some((NAME.to_owned(), settings.text(NAME)?)));
     let (source, key) = found.ok_or_else(|| {
         SettingError::new(NAME, "is required to encrypt stored secrets; `openssl rand -hex 16` makes one")
     })?;
-    Cipher::new(&Secret::new(key)).map_err(|error| SettingError::new(source, error))
+    let cipher = Cipher::new(&Secret::new(key)).map_err(|error| SettingError::new(source, error))?;
+    let previous = secrets.trimmed("cipher/previous-key")?;
+    match previous.or_else(|| Some((PREVIOUS.to_owned(), settings.text(PREVIOUS)?))) {
+        Some((source, key)) => {
+            cipher.with_previous(&Secret::new(key)).map_err(|error| SettingError::new(source, error))
+        }
+        None => Ok(cipher),
+    }
 }
 
 fn open_routes(settings: &Settings) -> Result<Vec<OpenRoutes>, SettingError> {

@@ -10,6 +10,7 @@ mod console;
 mod http;
 mod import;
 mod provided;
+mod rotate_key;
 mod routes;
 
 use std::process::ExitCode;
@@ -63,6 +64,9 @@ enum Command {
     Openapi,
     /// Copy a Qubership MaaS database into an empty one of ours.
     Import(import::Arguments),
+    /// Re-encrypt the stored secrets under a new DB_CIPHER_KEY, while the replicas serve.
+    #[command(after_help = rotate_key::SETTINGS_HELP)]
+    RotateKey,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -77,6 +81,8 @@ enum StartError {
     Provided(maas_control::Error),
     #[error(transparent)]
     Import(#[from] import::Error),
+    #[error(transparent)]
+    RotateKey(#[from] rotate_key::Error),
     #[error("cannot set up metrics")]
     Metrics(#[from] prometheus::Error),
     #[error("cannot start")]
@@ -89,6 +95,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Some(Command::Openapi) => print_description(),
         Some(Command::Import(arguments)) => import::run(arguments).map_err(StartError::from),
+        Some(Command::RotateKey) => rotate_key::run().map_err(StartError::from),
         None => serve_until_stopped(),
     };
     outcome.map_or_else(

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::cipher::Key;
 use crate::{Cipher, StoreError};
 
 pub(crate) type Hash = Vec<u8>;
@@ -22,7 +23,7 @@ pub(crate) fn hash_of(value: &impl Serialize) -> Result<Hash, StoreError> {
 }
 
 pub(crate) struct Codec {
-    cipher: Cipher,
+    pub(crate) cipher: Cipher,
     defaults: Mutex<HashMap<Hash, Weak<Configs>>>,
 }
 
@@ -32,10 +33,14 @@ impl Codec {
     }
 
     /// The columns `body` and `sealed`.
-    pub(crate) fn encode(&self, id: &[u8], record: &Record) -> Result<(Option<String>, Option<Vec<u8>>), StoreError> {
+    pub(crate) fn encode(
+        key: &Key,
+        id: &[u8],
+        record: &Record,
+    ) -> Result<(Option<String>, Option<Vec<u8>>), StoreError> {
         let body = serde_json::to_string(record)?;
         Ok(match record.holds_secrets() {
-            true => (None, Some(self.cipher.seal(id, body.as_bytes())?)),
+            true => (None, Some(key.seal(id, body.as_bytes())?)),
             false => (Some(body), None),
         })
     }
@@ -47,7 +52,7 @@ impl Codec {
         sealed: Option<&[u8]>,
         defaults: Option<&Arc<Configs>>,
     ) -> Result<Record, StoreError> {
-        let opened = sealed.map(|sealed| self.cipher.open(id, sealed)).transpose()?;
+        let opened = sealed.map(|sealed| self.cipher.open(id, sealed)).transpose()?.map(|(_, clear)| clear);
         let mut json = serde_json::Deserializer::from_slice(opened.as_deref().unwrap_or(body.as_bytes()));
         // A record wraps free-form input that may itself be nested up to the parser's usual limit.
         json.disable_recursion_limit();

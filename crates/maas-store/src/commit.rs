@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::codec::{Codec, Hash, hash, hash_of};
 use crate::events::indexable;
-use crate::{Event, Lease, Store, StoreError};
+use crate::{Event, Lease, Store, StoreError, cipher};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Author<'a> {
@@ -77,11 +77,11 @@ struct Columns {
 }
 
 impl Columns {
-    fn new<'a>(codec: &Codec, changes: impl Iterator<Item = &'a Change>) -> Result<Self, StoreError> {
+    fn new<'a>(cipher_key: &cipher::Key, changes: impl Iterator<Item = &'a Change>) -> Result<Self, StoreError> {
         let mut columns = Self::default();
         for (key, change) in changes.map(|change| (change.key(), change)).collect::<BTreeMap<_, _>>() {
             match change {
-                Change::Put(record) => columns.put(codec, &key, record)?,
+                Change::Put(record) => columns.put(cipher_key, &key, record)?,
                 Change::Remove(_) => {
                     columns.removed_ids.push(hash_of(&key)?);
                     columns.removed_keys.push(key);
@@ -91,7 +91,7 @@ impl Columns {
         Ok(columns)
     }
 
-    fn put(&mut self, codec: &Codec, key: &Key, record: &Record) -> Result<(), StoreError> {
+    fn put(&mut self, cipher_key: &cipher::Key, key: &Key, record: &Record) -> Result<(), StoreError> {
         let key_text = serde_json::to_string(key)?;
         let id = hash(&key_text);
         for claim in record.claims() {
@@ -104,7 +104,7 @@ impl Columns {
         }
         let observed = if let Record::Topic(topic) = record { topic.observed.as_ref() } else { None };
         let defaults = observed.map(|observed| self.default_set(&observed.defaults)).transpose()?;
-        let (body, sealed) = codec.encode(&id, record)?;
+        let (body, sealed) = Codec::encode(cipher_key, &id, record)?;
         self.ids.push(id);
         self.kinds.push(key.kind().to_owned());
         self.keys.push(key_text);
@@ -129,16 +129,27 @@ impl Columns {
 impl Store {
     /// Writes all of them under the next revision, or nothing.
     pub(crate) async fn write(&self, group: &[Submission]) -> Result<(), StoreError> {
-        let statement = self.statement(group)?;
-        let mut db = self.db().await?;
-        db.timer.run(statement.run(&mut db.connection)).await?.map(drop).ok_or(StoreError::LeaseLost)
+        loop {
+            let statement = self.statement(group)?;
+            let (key_id, mut db) = (statement.key_id, self.db().await?);
+            if db.timer.run(statement.run(&mut db.connection)).await?.is_some() {
+                return Ok(());
+            }
+            drop(db);
+            // This is how a replica learns that the cipher key was rotated.
+            if key_id.is_none() || key_id == Some(self.follow_key().await?) {
+                return Err(StoreError::LeaseLost);
+            }
+        }
     }
 
-    pub(crate) fn statement<'a>(&self, group: &'a [Submission]) -> Result<Statement<'a>, StoreError> {
-        let columns = Columns::new(&self.codec, group.iter().flat_map(|each| &each.commit.changes))?;
+    pub(crate) fn statement<'a>(&'a self, group: &'a [Submission]) -> Result<Statement<'a>, StoreError> {
+        let key = self.codec.cipher.writing_key();
+        let columns = Columns::new(key, group.iter().flat_map(|each| &each.commit.changes))?;
+        let key_id = columns.sealed.iter().any(Option::is_some).then_some(key.id.as_str());
         let events = group.iter().flat_map(|each| &each.commit.events);
         let fields = events.map(Event::fields_as_json).collect::<Result<_, _>>()?;
-        Ok(Statement { group, removed: serde_json::to_string(&columns.removed_keys)?, columns, fields })
+        Ok(Statement { group, removed: serde_json::to_string(&columns.removed_keys)?, columns, fields, key_id })
     }
 }
 
@@ -148,12 +159,14 @@ pub(crate) struct Statement<'a> {
     columns: Columns,
     removed: String,
     fields: Vec<String>,
+    /// If it holds secrets.
+    key_id: Option<&'a str>,
 }
 
 impl Statement<'_> {
-    /// Answers with the new revision, or with none if a lease is not whole.
+    /// Answers with the new revision, or with none if a lease is not whole or the cipher key is not the database's.
     pub(crate) async fn run(self, connection: &mut PgConnection) -> sqlx::Result<Option<i64>> {
-        let Self { group, mut columns, removed, fields } = self;
+        let Self { group, mut columns, removed, fields, key_id } = self;
         let by_event = |field: fn(&Submission) -> &str| -> Vec<_> {
             group.iter().flat_map(|each| std::iter::repeat_n(field(each), each.commit.events.len())).collect()
         };
@@ -193,6 +206,7 @@ impl Statement<'_> {
             &namespaces as _,
             &names as _,
             &fields,
+            key_id,
         )
         .fetch_optional(connection)
         .await

@@ -1,9 +1,10 @@
 -- Every write joins `next`, so the head row is locked first, and nothing is written without every lease whole.
+-- Nor are secrets written under another key than the one that the head names.
 WITH held AS (
     SELECT scope FROM leases WHERE holder = ANY ($1::uuid[]) ORDER BY scope FOR UPDATE
 ), next AS (
-    UPDATE head SET revision = revision + 1, token = gen_random_uuid()
-    WHERE (SELECT count(*) FROM held) = $2
+    UPDATE head SET revision = revision + 1, token = gen_random_uuid(), key_id = coalesce(key_id, $25)
+    WHERE (SELECT count(*) FROM held) = $2 AND coalesce(key_id = $25, true)
     RETURNING revision, token
 ), logged AS (
     INSERT INTO changes (revision, token, removed) SELECT revision, token, $10 FROM next

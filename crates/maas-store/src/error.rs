@@ -16,7 +16,10 @@ pub enum StoreError {
     /// Nothing was written, and the same call may succeed at once.
     #[error("PostgreSQL broke off a deadlock")]
     Deadlock,
-    #[error("a stored secret cannot be decrypted; set DB_CIPHER_KEY to the key that this database was written with")]
+    #[error(
+        "a stored secret cannot be decrypted; set DB_CIPHER_KEY to the key that this database was written with, \
+         or to a new key with the old one in DB_CIPHER_KEY_PREVIOUS"
+    )]
     WrongKey,
     #[error("a stored record cannot be read ({0}); was it written by a newer release?")]
     Unreadable(String),

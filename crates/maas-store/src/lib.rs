@@ -13,6 +13,7 @@ mod events;
 mod feed;
 mod group;
 mod import;
+mod keys;
 mod lease;
 mod metrics;
 
@@ -26,6 +27,7 @@ pub use error::StoreError;
 pub use events::{Action, Event, EventQuery, RefusedWrite};
 pub use feed::{Feed, Update};
 pub use import::{Import, ImportError};
+pub use keys::{Rotated, RotationError};
 pub use lease::{LEASE_TERM, Lease, LeaseScope};
 use maas_domain::Secret;
 use sqlx::pool::PoolConnection;
@@ -36,6 +38,7 @@ use tokio::sync::mpsc;
 use crate::codec::Codec;
 use crate::metrics::Metrics;
 
+const PROGRAM: &str = "maas-server";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -72,7 +75,7 @@ impl StoreSettings {
             .database(&self.database)
             .username(&self.username)
             .password(self.password.expose())
-            .application_name("maas-server")
+            .application_name(PROGRAM)
             .ssl_mode(match self.tls {
                 TlsMode::Off => PgSslMode::Disable,
                 TlsMode::Unverified => PgSslMode::Require,
@@ -80,6 +83,11 @@ impl StoreSettings {
             })
             .disable_statement_logging();
         if self.read_only { options.options([("default_transaction_read_only", "on")]) } else { options }
+    }
+
+    /// The connection's name tells a rotation which keys this process has.
+    fn connect_options_with(&self, cipher: &Cipher) -> PgConnectOptions {
+        self.connect_options().application_name(&format!("{PROGRAM} {}", cipher.ids().join(" ")))
     }
 }
 
@@ -99,7 +107,7 @@ impl Store {
         cipher: Cipher,
         registry: &prometheus::Registry,
     ) -> Result<Self, StoreError> {
-        let options = settings.connect_options();
+        let options = settings.connect_options_with(&cipher);
         let mut first = within(CONNECT_TIMEOUT, options.connect()).await?;
         if !settings.read_only {
             sqlx::migrate!("../../migrations").set_ignore_missing(true).run(&mut first).await?;
@@ -120,6 +128,12 @@ impl Store {
         let metrics = Metrics::register(registry, pool.clone())?;
         let (codec, (commits, jobs)) = (Arc::new(Codec::new(cipher)), mpsc::unbounded_channel());
         let store = Self { pool, options: Arc::new(options), codec, metrics: Arc::new(metrics), commits };
+        if !settings.read_only && store.follow_key().await? != store.codec.cipher.current().id {
+            tracing::warn!(
+                "secrets are still written with DB_CIPHER_KEY_PREVIOUS; \
+                 run `maas-server rotate-key` once every replica has both keys"
+            );
+        }
         store.start_committing(jobs);
         Ok(store)
     }

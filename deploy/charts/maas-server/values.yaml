@@ -25,7 +25,8 @@ database:
 
 credentials:
   # Required: a Secret with cipher-key and manager-password.
-  # It may also hold manager-username, deployer-username and deployer-password.
+  # It may also hold manager-username, deployer-username and deployer-password,
+  # and previous-cipher-key while the key is being changed (docs/cipher-key.md).
   secret: ""
 
 instances:

@@ -51,6 +51,10 @@ pub fn tenant_presented_as(id: &str, presentation: Value) -> Change {
     maas_domain::tenant::Tenant { namespace: "shop".into(), id: id.into(), presentation }.into()
 }
 
+pub fn vhost(name: &str) -> Change {
+    Vhost::new(classifier(name), Provenance::default()).into()
+}
+
 /// It has no home, and so needs no instance.
 pub fn vhost_with_queue(arguments: &Value) -> Change {
     let mut vhost = Vhost::new(classifier("bus"), Provenance::default());

@@ -3,6 +3,7 @@
 mod commits;
 mod feed;
 mod fixtures;
+mod keys;
 mod leases;
 mod scratch;
 mod storage;

@@ -29,7 +29,12 @@ impl Scratch {
     }
 
     pub async fn open(&self, key: &str, read_only: bool) -> Store {
-        let settings = StoreSettings {
+        let cipher = Cipher::new(&Secret::new(key)).unwrap();
+        Store::open(&self.settings(read_only), cipher, &prometheus::Registry::new()).await.unwrap()
+    }
+
+    pub fn settings(&self, read_only: bool) -> StoreSettings {
+        StoreSettings {
             host: "127.0.0.1".into(),
             port: self.server.port,
             database: self.name.clone(),
@@ -39,8 +44,7 @@ impl Scratch {
             pool_size: 4,
             connection_ttl: Duration::from_secs(600),
             read_only,
-        };
-        Store::open(&settings, Cipher::new(&Secret::new(key)).unwrap(), &prometheus::Registry::new()).await.unwrap()
+        }
     }
 
     pub async fn execute(&self, sql: &str) {

@@ -61,13 +61,14 @@ async fn topics_share_one_copy_of_the_default_configs() {
 async fn a_secret_opens_only_with_its_key_and_in_its_row() {
     let database = Scratch::new().await;
     let store = database.store().await;
+    let stranger = database.open("fedcba9876543210", false).await;
     commit(&store, &[instance(), vhost_with_queue(&json!({}))]).await.unwrap();
 
     let in_clear =
         format!("records WHERE body::text LIKE '%{PASSWORD}%' OR position('{PASSWORD}'::bytea IN sealed) > 0");
     assert_eq!(database.count(&in_clear).await, 0);
-    let stranger = database.open("fedcba9876543210", false).await;
     assert_eq!(stranger.feed().poll().await.unwrap_err(), StoreError::WrongKey);
+    assert_eq!(commit(&stranger, &[instance()]).await, Err(StoreError::WrongKey));
 
     database.execute("UPDATE records SET sealed = (SELECT sealed FROM records WHERE kind = 'kafka-instance')").await;
     assert_eq!(store.feed().poll().await.unwrap_err(), StoreError::WrongKey);

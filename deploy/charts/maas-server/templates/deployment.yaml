@@ -13,6 +13,7 @@ reserved:
   DB_POSTGRESQL_TLS: database.tls
   DB_POSTGRESQL_TLS_ENABLED: database.tls
   DB_CIPHER_KEY: credentials.secret
+  DB_CIPHER_KEY_PREVIOUS: credentials.secret
   MAAS_ACCOUNT_MANAGER_PASSWORD: credentials.secret
   MAAS_DEPLOYER_CLIENT_PASSWORD: credentials.secret
   MAAS_KAFKA_INSTANCE_BODY: instances.secret
@@ -44,6 +45,10 @@ volumes:
     - secret:
         name: {{ quote $credentials }}
         items: [{key: cipher-key, path: key}]
+    - secret:
+        name: {{ quote $credentials }}
+        optional: true
+        items: [{key: previous-cipher-key, path: previous-key}]
   maas-accounts:
     {{- /* Not optional: with no manager, anyone who can connect may create one. */}}
     - secret:
