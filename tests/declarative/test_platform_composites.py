@@ -171,6 +171,20 @@ def test_by_default_a_baseline_cannot_write_for_others_and_the_refusal_names_the
     assert members(baseline, ns) == differs("platform D4", ours=[ns, f"{ns}-a"], original=None)
 
 
+def test_by_default_an_agent_reads_only_its_own_composite(new_maas):
+    server = new_maas()
+    both = [structure("east", "crm"), structure("west", "shop")]
+    for body in both:
+        server.manager.post(COMPOSITES, body, expect=204)
+    shop = server.account("shop")
+
+    assert [it["id"] for it in server.manager.get(COMPOSITES, expect=200).json()] == ["east", "west"]
+    listed = [it["id"] for it in shop.get(COMPOSITES, expect=200).json()]
+    assert listed == differs("platform D4", ours=["west"], original=["east", "west"])
+    assert members(shop, "west") == ["shop", "west"]
+    assert members(shop, "east") == differs("platform D4", ours=None, original=["crm", "east"])
+
+
 @pytest.mark.parametrize("covers", ["_GLOBAL", "core,shop,crm"])
 def test_by_default_an_account_that_covers_every_member_may_write(new_maas, covers):
     server = new_maas()

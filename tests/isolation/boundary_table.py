@@ -103,6 +103,13 @@ def _takeovers(team, stranger):
     yield row([f"POST {COMPOSITES}"], {"id": stranger, "namespaces": [stranger, team.partner]}, rightful=None)
     joining = aggregate({"namespace": stranger, "base-namespace": team.ns})
     yield row(["POST /api/v2/config", f"POST {OPS}/plan", f"POST {OPS}/apply"], joining, rightful=None)
+    # The controller stands for origin, whose name a refusal must keep to itself.
+    indirect = {**team.classifier("topic"), "namespace": team.controller}
+    yield row(["POST */kafka/lazy-topic", "POST /api/v2/kafka/recover-topic"], indirect, rightful=None)
+    yield row("POST */kafka/topic", {"classifier": indirect}, rightful=None)
+    for kind, spec in ("topic", {}), ("topic-delete", {}), ("topic-grant", {"to": stranger, "access": "read"}):
+        sent = as_yaml(document(kind, classifier=indirect, **spec))
+        yield row(["POST /api/v1/config", f"POST {OPS}/plan"], sent, rightful=None)
 
 
 def _documents(team, stranger):
@@ -114,12 +121,10 @@ def _documents(team, stranger):
     yield of("lazy-topic", "lazy", numPartitions=2)
     yield of("tenant-topic", "tenanted", configs={"retention.ms": "1000"})
     yield of("vhost", "vhost", "nc.maas.rabbit/v1", deletions={"queues": [{"name": team.name("queue")}]})
-    yield document("topic-template", name=team.name("template"), namespace=team.ns, numPartitions=2)
     yield document("instance-designator", namespace=team.ns, defaultInstance="k1")
     yield document("instance-designator", "nc.maas.rabbit/v2", namespace=team.ns, defaultInstance="r1")
     yield of("topic-delete", "document")
     yield of("tenant-topic-delete", "other")
-    yield document("topic-template-delete", name=team.name("spare"), namespace=team.ns)
 
 
 def _writes(team, stranger):
@@ -141,6 +146,11 @@ def _writes(team, stranger):
         # Without a namespace of its own, an aggregate acts in the caller's.
         for spec in {}, {"namespace": team.ns}:
             yield row(["POST /api/v2/config", planning[0]], aggregate(spec, cart=as_yaml(each)))
+    # These name no namespace, so they act in the request's.
+    template = document("topic-template", name=team.name("template"), numPartitions=2)
+    for each in template, document("topic-template-delete", name=team.name("spare")):
+        yield row([*planning, "POST /api/v1/config"], as_yaml(each), answered=True)
+        yield row(["POST /api/v2/config", planning[0]], aggregate({"namespace": team.ns}, cart=as_yaml(each)))
     everything_else = as_yaml(document("topic", classifier=team.classifier("topic")))
     yield row(planning[0], everything_else, query="prune=true", shows=True)
 
@@ -163,8 +173,8 @@ def _deletions(team, _):
     yield row(["DELETE */kafka/instance-designator", "DELETE */rabbit/instance-designator"], answered=True)
     yield row("DELETE */kafka/topic", {"classifier": team.classifier("rest")}, answered=True)
     yield row("DELETE */kafka/topic", {"instance": "k1"}, answered=True, shows=True, once=True)
-    for form in {"vhost": team.on_broker("vhost")}, {"classifier": team.classifier("vhost")}, {"instance": "r1"}:
-        yield row("DELETE */rabbit/vhost", form, answered=True)
+    for form in {"vhost": team.on_broker("named")}, {"classifier": team.classifier("classified")}, {"instance": "r1"}:
+        yield row("DELETE */rabbit/vhost", form, answered=True, once=True)
     yield row([f"DELETE {COMPOSITES}/{{id}}/delete", "DELETE /api/composite/v1/structure/{id}"])
 
 

@@ -87,6 +87,8 @@ class Team:
         agent, name = self.agent, self.name
         queues = [rabbit_api.queue(name("queue")), rabbit_api.queue(name("lost"))]
         rabbit_api.declare(agent, name("vhost"), exchanges=[rabbit_api.exchange(name("exchange"))], queues=queues)
+        for word in "named", "classified":
+            rabbit_api.declare(agent, name(word))
         waiting = {
             "queues": [rabbit_api.queue(name("versioned"))],
             "bindings": [rabbit_api.binding(source=name("absent"), destination=name("versioned"))],

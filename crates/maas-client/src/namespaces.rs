@@ -103,7 +103,7 @@ impl Client {
         self.delete("/api/v2/namespace", json!({"namespace": namespace})).done().await
     }
 
-    /// All of them.
+    /// Those with a member that the caller may act in.
     pub async fn composites(&self) -> Result<Vec<Composite>> {
         self.get(COMPOSITES).reply().await
     }

@@ -1,4 +1,4 @@
-//! Creating, joining and dissolving composites.
+//! Reading, creating, joining and dissolving composites.
 
 use maas_domain::composite::{Composite, check_writer};
 use maas_domain::{Change, Key, Registry};
@@ -8,6 +8,12 @@ use crate::session::Edit;
 use crate::{Control, Op, Result};
 
 impl Control {
+    /// With the open default of `SECURITY_COMPOSITE_MANAGER_ONLY`, any caller may, as in Qubership MaaS.
+    pub fn shows_composite(&self, op: &Op, composite: &Composite) -> bool {
+        !self.settings.composite_manager_only
+            || composite.members.iter().any(|member| op.caller.check_acts_in(&op.registry, member).is_ok())
+    }
+
     pub async fn put_composite(&self, op: &Op, composite: Composite) -> Result<()> {
         self.edit(op, LeaseScope::Links, |registry, edit| {
             self.write_composite(op, registry, &composite.id.clone(), composite, edit)

@@ -48,7 +48,11 @@ impl Control {
 
     pub fn parked(&self, op: &Op, tracking_id: i64) -> Result<Arc<Parked>> {
         let parked = op.registry.parked_by_id(tracking_id).ok_or_else(|| unknown(tracking_id))?;
-        op.caller.check_covers(&parked.resource.namespace)?;
+        // Ids are easy to guess, so the refusal does not say whose it is.
+        if !op.caller.covers(&parked.resource.namespace) {
+            let cause = format!("operation {tracking_id} is another namespace's; use an account that covers that");
+            return Err(Refusal::Forbidden(cause).into());
+        }
         Ok(parked.clone())
     }
 

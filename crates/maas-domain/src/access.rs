@@ -113,19 +113,16 @@ impl Caller {
     }
 
     pub fn check_reaches(&self, registry: &Registry, namespace: &str) -> Result<(), Refusal> {
-        let own = self.namespace()?;
-        if self.reaches(registry, namespace) {
-            return Ok(());
-        }
-        Err(Refusal::Forbidden(format!(
-            "namespace '{namespace}' is out of reach from '{own}'; \
-             a namespace reaches only itself, its composite and the sides of its blue/green domain"
-        )))
+        self.check_reaches_through(registry, namespace, namespace)
     }
 
     /// As [`Self::check_reaches`], for the calls on which isolation can be lifted.
     pub fn check_sees(&self, registry: &Registry, namespace: &str) -> Result<(), Refusal> {
-        match (self.check_reaches(registry, namespace), self.isolation) {
+        self.unless_lifted(self.check_reaches(registry, namespace))
+    }
+
+    fn unless_lifted(&self, reach: Result<(), Refusal>) -> Result<(), Refusal> {
+        match (reach, self.isolation) {
             (Err(Refusal::Forbidden(_)), Isolation::Lifted) => Ok(()),
             (Err(Refusal::Forbidden(cause)), Isolation::LiftIgnored) => Err(Refusal::Forbidden(format!(
                 "{cause} (X-Composite-Isolation counts only with SECURITY_ISOLATION_HEADER_ENABLED=true)"
@@ -136,7 +133,7 @@ impl Caller {
 
     /// For a topic's classifier. One in a domain's controller stands for origin's, so it is origin that must be in reach.
     pub fn check_sees_topic(&self, registry: &Registry, classifier: &Classifier) -> Result<(), Refusal> {
-        self.check_sees(registry, registry.as_side(classifier).namespace())
+        self.unless_lifted(self.check_reaches_topic(registry, classifier))
     }
 
     /// Whether the topic's owner has shared it with the request namespace.
@@ -147,7 +144,19 @@ impl Caller {
 
     /// As [`Self::check_sees_topic`], where isolation cannot be lifted.
     pub fn check_reaches_topic(&self, registry: &Registry, classifier: &Classifier) -> Result<(), Refusal> {
-        self.check_reaches(registry, registry.as_side(classifier).namespace())
+        self.check_reaches_through(registry, classifier.namespace(), registry.as_side(classifier).namespace())
+    }
+
+    /// `named` stands for `meant`, which a stranger must not learn from the refusal.
+    fn check_reaches_through(&self, registry: &Registry, named: &str, meant: &str) -> Result<(), Refusal> {
+        let own = self.namespace()?;
+        if self.reaches(registry, meant) {
+            return Ok(());
+        }
+        Err(Refusal::Forbidden(format!(
+            "namespace '{named}' is out of reach from '{own}'; \
+             a namespace reaches only itself, its composite and the sides of its blue/green domain"
+        )))
     }
 
     /// The namespaces that a search covers.

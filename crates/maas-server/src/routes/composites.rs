@@ -39,13 +39,14 @@ pub fn routes() -> Routes {
 }
 
 async fn list(call: Call) -> Reply {
-    json(call.op.registry.composites().map(|composite| CompositeBody::from(&**composite)).collect::<Vec<_>>())
+    let shown = call.op.registry.composites().filter(|composite| call.control.shows_composite(&call.op, composite));
+    json(shown.map(|composite| CompositeBody::from(&**composite)).collect::<Vec<_>>())
 }
 
 async fn get(call: Call) -> Reply {
     let id = &call.parameter;
-    let composite =
-        call.op.registry.composite(id).ok_or_else(|| Refusal::NotFound(format!("there is no composite '{id}'")))?;
+    let shown = call.op.registry.composite(id).filter(|composite| call.control.shows_composite(&call.op, composite));
+    let composite = shown.ok_or_else(|| Refusal::NotFound(format!("there is no composite '{id}'")))?;
     json(CompositeBody::from(&**composite))
 }
 
