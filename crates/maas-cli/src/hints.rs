@@ -101,6 +101,13 @@ const HINTS: &[(&[&str], Advice, &str)] = &[
         Advice::Keep,
         "it is the server that dials the broker; repeat `maas instance add` with an address that works from there",
     ),
+    (
+        &["have a manager raise its quota"],
+        Advice::Keep,
+        "`maas quota show` has the limits, and a manager changes them with `maas quota set NAMESPACE`",
+    ),
+    (&["turn isolation on for an instance"], Advice::Keep, "`maas instance isolate ID` does that"),
+    (&["an earlier rotation of"], Advice::Drop, "wait for that, or finish it now with `maas rotate end NAMESPACE`"),
     (&["repairs are paused"], Advice::Drop, "`maas namespace resume NAMESPACE` resumes them"),
     (&["the username '", "is taken"], Advice::Keep, "`maas account password NAME` gives that one a new password"),
     (&["/instances lists them"], Advice::Drop, "`maas get instances` lists them"),

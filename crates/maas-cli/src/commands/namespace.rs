@@ -61,7 +61,7 @@ pub struct Onboard {
 
 /// In an account, these would stand for more than one.
 pub fn one_namespace(name: &str) -> Result<String, &'static str> {
-    if name.is_empty() || name == ALL_NAMESPACES || name.contains(',') || name.contains(char::is_whitespace) {
+    if name.is_empty() || name == ALL_NAMESPACES || name.contains([',', '*']) || name.contains(char::is_whitespace) {
         return Err("write the name of one namespace, such as shop");
     }
     Ok(name.to_owned())
@@ -177,6 +177,9 @@ async fn offboard(client: &Client, name: &str, consent: Consent) -> Result<()> {
     }
     if namespace.domain.is_some() {
         term::say("It is in a blue/green domain. That stays, and the other side loses the topics that it shares.");
+    }
+    if !namespace.quota.is_empty() && !client.quota(name).await?.own.is_empty() {
+        term::say("Its quota goes too, so set it again if the team returns.");
     }
     let (topics, vhosts) = (count(namespace.topics, "topic"), count(namespace.vhosts, "vhost"));
     let accounts = count(going.len(), "account");
