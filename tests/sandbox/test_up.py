@@ -152,6 +152,14 @@ def test_down_leaves_no_process_and_the_data_returns_on_other_ports(
     assert "maas.demo.orders" in list_topics(moved, own_variables)
 
 
+def test_isolation_lasts_until_an_up_without_it(printed, sandbox):
+    topic, *_ = paste_curl_lines(sandbox("up", "--isolation").stdout)
+    assert topic["credential"]["client"][0]["username"].startswith("maas.demo.")
+
+    topic, *_ = paste_curl_lines(sandbox("up").stdout)
+    assert "credential" not in topic
+
+
 def test_data_can_be_deleted(printed, sandbox, folder):
     sandbox("down", "--delete-data")
     assert not folder.exists()
