@@ -81,7 +81,8 @@ def test_definition_and_warmed_up_copy_of_an_application_stay(maas, ns):
     apply(domain.origin, topic_document(ns, "declared", versioned=True))
     domain.warmup()
     peer = domain.peer.namespace
-    domain.peer.post("kafka/lazy-topic/definition", {"classifier": classifier(peer, "late"), "versioned": True}, expect=201)
+    late = {"classifier": classifier(peer, "late"), "versioned": True}
+    domain.peer.post("kafka/lazy-topic/definition", late, expect=201)
 
     planned = plan(domain.peer, topic_document(peer, versioned=True), PRUNE)
 

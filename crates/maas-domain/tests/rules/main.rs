@@ -6,6 +6,7 @@ mod domains;
 mod fixtures;
 mod indexes;
 mod inventory;
+mod isolation;
 mod lazy;
 mod naming;
 mod planner;
