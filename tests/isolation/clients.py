@@ -95,7 +95,9 @@ class App:
         group_id = group or f"{self.namespace}.{unique('unused')}"
         consumer = Consumer({**self.settings, **quick, "group.id": group_id, "auto.offset.reset": "earliest"})
         try:
-            consumer.list_topics(topic, timeout=PATIENCE)
+            # Kafka describes a topic to whoever may read it. After `assign`, librdkafka keeps this refusal to itself.
+            if refusal := consumer.list_topics(topic, timeout=PATIENCE).topics[topic].error:
+                return refusal.name()
             if group:
                 consumer.subscribe([topic])
             else:

@@ -8,7 +8,7 @@ from isolation.clients import BOTH, NOTHING, READ, App, acls, grant_document, us
 from operations.calls import changes, events, scan
 from plan.calls import brief, export, fields, messages, plan, settle
 
-pytest_plugins = ["isolation.clients"]
+pytest_plugins = ["harness.agent", "isolation.clients"]
 
 LOOK_UP = "kafka/topic/get-by-classifier"
 MOST_GRANTS = 256
@@ -53,8 +53,8 @@ def test_grantee_may_ask_for_the_topic_but_not_change_delete_or_pass_it_on(shop,
     declare(bank, "topic", **theirs, numPartitions=3, expect=500)
     declare(bank, "topic-delete", **theirs, expect=500)
     apply(bank, grant_document(shop, f"{ns}-third", "read"), expect=500)
-    bank.delete("kafka/topic", theirs, expect=403)
-    bank.delete("kafka/topic", {"topic": orders["name"]})
+    for criteria in theirs, {"topic": orders["name"]}:
+        assert not delete(bank, **criteria)["deletedSuccessfully"]
 
     assert (find(shop), kafka.topics(f"maas.{ns}."), kafka.overrides(orders["name"])) == (
         orders,
@@ -63,6 +63,19 @@ def test_grantee_may_ask_for_the_topic_but_not_change_delete_or_pass_it_on(shop,
     )
     assert users(kafka, f"{ns}-third") == set()
     assert App(orders).password not in bank.post("kafka/topic/search", {"topic": orders["name"]}).text
+
+
+def test_microservice_of_the_grantee_needs_only_its_token(new_agent, issuer, shop, bank, ns):
+    name, audit = ask(shop)["name"], issuer.caller(new_agent(bank), bank.namespace, "audit")
+    grant(shop, bank, "read")
+
+    app = App(find(audit, namespace=ns))
+
+    assert (app.namespace, app.may(name)) == (bank.namespace, READ)
+    assert App(ask(audit, classifier=classifier(shop), expect=200)).user == app.user
+    grant(shop, bank, "none")
+    audit.post(LOOK_UP, classifier(shop), expect=403)
+    assert app.may(name) == NOTHING
 
 
 def test_nobody_grants_itself_anothers_topic_or_learns_whether_it_exists(shop, bank):
@@ -95,7 +108,8 @@ def test_nonsense_is_refused_with_its_cause(shop, bank, kafka, ns):
 def test_topic_takes_a_bounded_number_of_grants(shop, ns):
     """On the instance without isolation, where they make no users."""
     ask(shop, instance="k2")
-    settle(shop, [grant_document(shop, f"{ns}-{i}", "read") for i in range(MOST_GRANTS)])
+    most = [grant_document(shop, f"{ns}-{i}", "read") for i in range(MOST_GRANTS)]
+    shop.post("/api/v1/config", as_yaml(*most), expect=200)
 
     assert str(MOST_GRANTS) in apply(shop, grant_document(shop, f"{ns}-last", "read"), expect=500)
     apply(shop, grant_document(shop, f"{ns}-0", "write"))

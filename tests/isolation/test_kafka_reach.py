@@ -75,19 +75,24 @@ def test_domain_opens_topics_to_both_sides_until_it_is_destroyed(isolating_maas,
 
     domain.init()
 
-    peers = App(find(domain.peer))
+    peers = App(find(domain.peer, namespace=ns))
     assert (peers.namespace, peers.may(shared["name"]), peers.may(loans["name"])) == (f"{ns}-peer", BOTH, NOTHING)
     ask(domain.origin, "cache", versioned=True)
     domain.warmup()
+    assert App(find(domain.peer)).user == peers.user
     copy = find(domain.peer, "cache")
     assert (App(copy).user, peers.may(copy["name"])) == (peers.user, BOTH)
     assert peers.visible_topics() == origins.visible_topics() == {shared["name"], f"maas.{ns}.cache", copy["name"]}
     assert App(loans).visible_topics() == {loans["name"]}
 
+    # Only a domain without topics can be destroyed.
+    for topic in shared, copy, find(domain.origin, "cache"):
+        delete(domain.origin, topic=topic["name"])
     domain.destroy()
 
+    assert (App(ask(domain.origin)).user, App(ask(domain.peer, "cache")).user) == (origins.user, peers.user)
     assert (peers.may(shared["name"]), origins.may(shared["name"])) == (NOTHING, BOTH)
-    assert origins.visible_topics() == {shared["name"], f"maas.{ns}.cache"}
+    assert (origins.visible_topics(), peers.visible_topics()) == ({shared["name"]}, {copy["name"]})
     assert scan(domain.origin) == scan(domain.peer) == []
 
 

@@ -189,7 +189,7 @@ def test_admin_needs_four_rights_on_the_cluster_and_no_more(server, kafka, ns):
         assert App(topic).may(topic["name"]) == BOTH
 
 
-def test_change_that_kafka_does_not_take_fails_and_is_finished_later(server, kafka, ns):
+def test_change_that_kafka_does_not_take_fails_and_is_finished_later(server, kafka, kafka2, ns):
     admin, shop, bank = f"admin-{ns}", server.account(ns), server.account(f"{ns}-bank")
     with scram_user(kafka, admin, "its-secret") as login:
         allow(kafka, admin, f"ALL TOPIC maas.{ns}*", *ON_CLUSTER)
@@ -204,6 +204,11 @@ def test_change_that_kafka_does_not_take_fails_and_is_finished_later(server, kaf
 
         bank.post("kafka/topic/get-by-classifier", classifier(shop), expect=403)
         assert App(find(shop)).may(name) == BOTH
+        # The user that is behind fails no change on another instance.
+        server.register(kafka2, "k2")
+        ask(bank, "loans", instance="k2")
+        ask(shop, "rates", instance="k2")
+        apply(shop, grant_document(shop, bank.namespace, "read", "rates"))
         server.kill()
         allow(kafka, admin, ON_CLUSTER[0])
         server.start()

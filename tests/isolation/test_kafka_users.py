@@ -2,10 +2,13 @@
 
 import json
 import re
+import time
+from contextlib import contextmanager
 
 from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, NewTopic
-from harness.faults import together
+from harness import eventually
+from harness.faults import in_background, together
 from harness.kafka_api import ask, ask_lazy, classifier, declare, delete, find, search, sync_tenants
 from harness.platform_api import topic_document
 from isolation.clients import BOTH, NOTHING, PATIENCE, App, acls, users
@@ -114,6 +117,31 @@ def test_racing_first_topics_share_one_user(shop, kafka, ns):
     [(user, _)] = {(App(topic).user, App(topic).password) for topic in topics}
     assert users(kafka, ns) == {user}
     assert App(topics[0]).visible_topics() == {topic["name"] for topic in topics}
+
+
+@contextmanager
+def user_held_up(postgres, server, namespace):
+    """Takes the lease on the namespace's user, as another replica would."""
+    scope = json.dumps({"principal": {"namespace": namespace, "instance": "k1"}}, separators=(",", ":")).encode()
+    take = "insert into leases values (sha256(%s), gen_random_uuid(), now() + '1 minute')"
+    with postgres.connect(server.database) as connection:
+        connection.execute(take, [scope])
+        try:
+            yield
+        finally:
+            connection.execute("delete from leases where scope = sha256(%s)", [scope])
+
+
+def test_new_topic_is_shown_to_other_pods_only_once_it_is_open(isolating_maas, postgres, shop, kafka, ns):
+    first, name = ask(shop), f"maas.{ns}.next"
+
+    with user_held_up(postgres, isolating_maas, ns):
+        creation = in_background(ask, shop, "next")
+        eventually(lambda: kafka.has(name))
+        time.sleep(0.5)
+        assert (creation.done(), find(shop, "next"), find(shop)) == (False, None, first)
+
+    assert App(creation.result()).may(name) == BOTH
 
 
 def test_manager_and_caller_with_lifted_isolation_get_the_owners_user(isolating_maas, shop, bank, ns):

@@ -7,14 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
-use maas_domain::access::Scope;
-use maas_domain::kafka::concerned;
 use maas_domain::{Change, Field, Record, Registry};
 use maas_store::{Action, Author, Commit, Event, LEASE_TERM, Lease, LeaseScope, StoreError};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{Instrument, info_span};
 
+use crate::isolation::Concerns;
 use crate::{Control, Error, Mode, Op, Rehearsal, Result};
 
 const LEASE_PATIENCE: Duration = Duration::from_secs(30);
@@ -33,8 +32,7 @@ pub(crate) struct Session<'a> {
     lease: Arc<Lease>,
     /// When the lease was last confirmed.
     renewed: Mutex<Instant>,
-    /// Whose Kafka rights its commits may have changed.
-    concerns: Mutex<Option<Scope>>,
+    concerns: Mutex<Concerns>,
     has_written: AtomicBool,
     is_released: AtomicBool,
 }
@@ -147,9 +145,8 @@ impl Session<'_> {
 
     /// Puts the Kafka rights that follow from the commits so far into force. `registry` tells whether any can.
     pub(crate) async fn enforce_in(&self, registry: &Registry) -> Result<()> {
-        let concerns = self.concerns.lock().clone().filter(|_| registry.isolated_instances().next().is_some());
-        let Some(scope) = concerns else { return Ok(()) };
-        self.control.enforce(self.op, &scope).await
+        let concerns = self.concerns.lock().isolated_in(registry);
+        self.control.enforce_for(self.op, &concerns).await
     }
 
     /// The registry with this session's own commits.
@@ -180,7 +177,7 @@ impl Session<'_> {
             .commit(&self.lease, author, &commit)
             .instrument(info_span!(target: "trace", "commit"))
             .await?;
-        self.note_concerns(&commit.changes);
+        self.concerns.lock().note(&self.registry, &commit.changes);
         for Event { action, subject, .. } in &commit.events {
             if *action == Action::Repair {
                 self.control.drift.count_repair(subject);
@@ -194,16 +191,6 @@ impl Session<'_> {
             );
         }
         Ok(())
-    }
-
-    fn note_concerns(&self, changes: &[Change]) {
-        let mut concerns = self.concerns.lock();
-        for change in changes {
-            let after = if let Change::Put(record) = change { Some(record) } else { None };
-            if let Some(scope) = concerned(self.registry.get(&change.key()), after) {
-                concerns.get_or_insert(Scope::Only([].into())).widen(scope);
-            }
-        }
     }
 
     fn expiry(&self) -> Instant {

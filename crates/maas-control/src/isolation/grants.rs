@@ -5,6 +5,7 @@ use maas_domain::kafka::{Access, Grant, Principal, Topic};
 use maas_domain::{Field, Record};
 use maas_store::Action;
 
+use super::Concerns;
 use crate::session::Edit;
 use crate::topics::topic_scopes;
 use crate::{Control, Op, Result};
@@ -14,7 +15,9 @@ impl Control {
         grant.check_author(&op.registry, &op.caller)?;
         self.store_grants(op, std::slice::from_ref(&grant)).await?;
         // The same grant may have been stored before, by a call that Kafka failed.
-        self.enforce(op, &Scope::only(&grant.to)).await
+        let registry = self.live.snapshot();
+        let Some(topic) = registry.topic(&registry.as_side(&grant.classifier)) else { return Ok(()) };
+        self.enforce_for(op, &Concerns::of(Some(&topic.instance), Scope::only(&grant.to))).await
     }
 
     /// For a namespace that is being deleted. If it still reaches its blue/green twin's topics, it gets a new user.

@@ -1,12 +1,14 @@
 //! Kafka users and their ACLs. Rights are not stored: they follow from topics, grants, composites, domains and quotas.
 //! A session notes whose rights its commits may have changed, and has the broker follow before it answers.
 
+mod concerns;
 mod grants;
 mod scan;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub(crate) use concerns::Concerns;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use maas_domain::access::Scope;
@@ -24,12 +26,17 @@ use crate::{Control, Error, Op, Result, new_password};
 const SEATS_AT_ONCE: usize = 200;
 
 impl Control {
-    /// For changes that are committed.
+    /// On every instance.
     pub(crate) async fn enforce(&self, op: &Op, scope: &Scope) -> Result<()> {
-        if op.rehearsal.is_some() {
+        self.enforce_for(op, &Concerns::of(None, scope.clone())).await
+    }
+
+    /// For changes that are committed.
+    pub(crate) async fn enforce_for(&self, op: &Op, concerns: &Concerns) -> Result<()> {
+        if op.rehearsal.is_some() || concerns.is_empty() {
             return Ok(());
         }
-        let due = self.live.for_writing().await?.due_seats(scope);
+        let due = concerns.due_seats(&*self.live.for_writing().await?);
         self.converge_seats(op, due).await.map_err(|error| match error {
             Error::Broker(cause) => {
                 Error::Broker(format!("the change is stored and is tried again, but is not in force yet: {cause}"))
@@ -83,7 +90,9 @@ impl Control {
     /// For a look-up that has overtaken the switch to isolation.
     pub(crate) async fn with_login(&self, op: &Op, view: TopicView) -> Result<TopicView> {
         let seat = Seat::for_reply(&op.registry, &op.caller, &view.topic);
-        self.converge_seats(op, seat.into_iter().collect()).await?;
+        // One that reaches only Kafka's own topics never gets a user, and must not take a lease each time.
+        let due = seat.filter(|seat| seat.is_due(&self.live.snapshot()));
+        self.converge_seats(op, due.into_iter().collect()).await?;
         Ok(TopicView::new(&*self.registry().await?, &op.caller, view.topic)?)
     }
 

@@ -75,6 +75,11 @@ impl Wish {
         }
     }
 
+    /// Its topic as a quota counts it, as far as that is known without the broker. `None` if it would be refused.
+    pub(crate) fn for_quota(&self, registry: &Registry) -> Option<Record> {
+        self.decide(registry, &Provenance::default()).ok().as_ref().map(as_counted)
+    }
+
     fn decide(&self, registry: &Registry, created: &Provenance) -> Result<Decision, Refusal> {
         match self {
             Self::Request(request) => request.decide(registry, Uuid::new_v4(), created),
@@ -97,6 +102,10 @@ impl Wish {
             )),
         }
     }
+}
+
+fn as_counted(decision: &Decision) -> Record {
+    Record::Topic(decision.topic.intending(Intent::Update(decision.spec.clone())).into())
 }
 
 impl Control {
@@ -147,9 +156,7 @@ impl Session<'_> {
 
         Window::TopicIntended.pass();
         let decided = works.iter().filter_map(|work| work.as_ref().ok()).map(|(work, _)| work);
-        let converging = self.converge_topics(&registry, decided.collect());
-        let (converged, enforced) = tokio::join!(converging, self.enforce_in(&registry));
-        let mut converged = enforced.and(converged)?.into_iter();
+        let mut converged = self.converge_topics(&registry, decided.collect()).await?.into_iter();
         // The caller's Kafka user may be newer than the decision.
         let latest = if self.rehearsal().is_some() { registry } else { self.control.live.snapshot() };
         let results = works.into_iter().map(|work| {
@@ -175,7 +182,7 @@ impl Session<'_> {
         let decisions = batch.wishes.iter().zip(blocked).map(|(wish, blocked)| {
             blocked.clone().map_or(Ok(()), Err)?;
             let decision = wish.decide(&folded, &created)?;
-            budget.admit(&[Record::Topic(decision.topic.intending(Intent::Update(decision.spec.clone())).into())])?;
+            budget.admit(&[as_counted(&decision)])?;
             folded.apply(decision.topic.clone().into());
             Ok((wish, decision))
         });

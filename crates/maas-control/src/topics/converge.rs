@@ -119,11 +119,13 @@ impl Session<'_> {
         if works.is_empty() {
             return Ok(Vec::new());
         }
-        let outcomes = join_all(works.iter().map(|work| self.converge_topic(registry, work))).await;
+        let converging = join_all(works.iter().map(|work| self.converge_topic(registry, work)));
+        // The commit below shows a topic to look-ups, or frees its name. So its ACLs come or go before that.
+        let (outcomes, enforced) = tokio::join!(converging, self.enforce_in(registry));
         Window::TopicConverged.pass();
         let mut edit = Edit::new(registry);
         works.iter().zip(&outcomes).for_each(|(work, outcome)| work.record_outcome(outcome, &mut edit));
-        self.commit(edit).await.map(|()| outcomes)
+        self.commit(edit).await.and(enforced).map(|()| outcomes)
     }
 
     /// Finishes or withdraws the intents that earlier work left. Returns why each that remains could not be finished.

@@ -1,0 +1,53 @@
+//! Whose Kafka rights some commits may have changed, and where.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use maas_domain::access::Scope;
+use maas_domain::kafka::{Seat, concerned};
+use maas_domain::{Change, Record, Registry};
+
+/// By instance, where `None` is all of them. So a cluster that is away fails no change of another's topics.
+#[derive(Default)]
+pub(crate) struct Concerns(BTreeMap<Option<String>, Scope>);
+
+impl Concerns {
+    pub(super) fn of(instance: Option<&str>, scope: Scope) -> Self {
+        Self([(instance.map(str::to_owned), scope)].into())
+    }
+
+    /// `registry` does not have the changes.
+    pub(crate) fn note(&mut self, registry: &Registry, changes: &[Change]) {
+        for change in changes {
+            let before = registry.get(&change.key());
+            let after = if let Change::Put(record) = change { Some(record) } else { None };
+            let Some(scope) = concerned(before, after) else { continue };
+            let instance = match after.or(before) {
+                Some(Record::Topic(topic)) => Some(topic.instance.clone()),
+                Some(Record::KafkaInstance(instance)) => Some(instance.id.clone()),
+                _ => None,
+            };
+            self.0.entry(instance).or_insert(Scope::Only([].into())).widen(scope);
+        }
+    }
+
+    /// Those that can give a broker work.
+    pub(crate) fn isolated_in(&self, registry: &Registry) -> Self {
+        let kept = self.0.iter().filter(|(on, _)| registry.isolated_instances().any(|id| covers(on.as_deref(), id)));
+        Self(kept.map(|(on, scope)| (on.clone(), scope.clone())).collect())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn due_seats(&self, registry: &Registry) -> BTreeSet<Seat> {
+        let each = self.0.iter().flat_map(|(on, scope)| {
+            registry.due_seats(scope).into_iter().filter(|seat| covers(on.as_deref(), &seat.instance))
+        });
+        each.collect()
+    }
+}
+
+fn covers(concern: Option<&str>, instance: &str) -> bool {
+    concern.is_none_or(|id| id == instance)
+}
