@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, suppress
 
 import requests
-from harness import bluegreen, eventually, kafka_api, logins, platform_api, rabbit_api
+from harness import bluegreen, eventually, kafka_api, platform_api, rabbit_api
 from harness.bluegreen import Domain, Namespace, binding, drain, exchange, exporting, plain, queue, versioned
 from harness.faults import in_background
 from harness.kafka_api import ask, declare, declare_template, sync_tenants
@@ -19,8 +19,6 @@ VHOST_DELETION = (*VHOST, "vhost-user-deleted")
 PLAN = ("plan-claimed", "stage-taken")
 RELEASE = ("release-intended", "release-built", "release-concluded")
 SWITCH = ("switch-intended", "switch-built", "switch-concluded")
-USER = ("user-intended", "user-converged")
-ROTATION = ("rotation-intended", "rotation-switched")
 MIGRATION = tuple(
     f"migration-{step}" for step in ("checked", "holding", "rerouted", "evacuated", "redeclared", "rebound", "returned")
 )
@@ -526,81 +524,6 @@ class NamespaceDeletion(Change):
         assert (self.listed("kafka/tenant-topics"), self.listed("tenants")) == ([], [])
 
 
-class Isolated(Change):
-    def prepare(self):
-        logins.isolate(self.site.server, self.kafka)
-        self.cleanup.callback(logins.delete_namespace, self.agent)
-
-    def check_only_user(self):
-        topic = kafka_api.find(self.agent)
-        assert logins.kafka_users(self.kafka, self.ns) == {logins.user_of(topic)}
-        assert logins.produce(topic) is None
-
-
-class FirstIsolatedTopic(Isolated):
-    windows = USER
-
-    def make(self):
-        ask(self.agent, expect=None)
-
-    def check_unasked(self, window):
-        assert len(logins.kafka_users(self.kafka, self.ns)) == 1
-
-    check = Isolated.check_only_user
-
-
-class RotationStart(Isolated):
-    windows = (*ROTATION, *USER, *VHOST)
-
-    def prepare(self):
-        super().prepare()
-        self.shop.declare(*exporting())
-        self.old_topic, self.old_vhost = ask(self.agent), self.shop.vhost().connection
-
-    def start(self, expect):
-        self.agent.post("/api/ops/v1/rotations", {}, expect=expect)
-
-    def make(self):
-        self.start(expect=409)
-
-    def while_dead(self):
-        assert rabbit_api.can_connect(self.old_vhost) and logins.produce(self.old_topic) is None
-
-    def check_unasked(self, window):
-        [rotation] = self.listed("/api/ops/v1/rotations")["items"]
-        assert rotation["deadline"] and len(rotation["users"]) == 3
-        self.while_dead()
-
-    def check(self):
-        self.agent.delete(f"/api/ops/v1/rotations/{self.ns}", expect=204)
-        self.check_retired()
-
-    def check_retired(self):
-        inside, outside = self.shop.vhost(), self.shop.vhost("orders-exported")
-        assert self.listed("/api/ops/v1/rotations")["items"] == []
-        assert rabbit_api.users(self.rabbit, self.ns) == {each.connection["username"] for each in (inside, outside)}
-        assert not rabbit_api.can_connect(self.old_vhost) and logins.produce(self.old_topic)
-        self.check_only_user()
-        body = outside.send("in")
-        assert inside.receive("inbox") == [body]
-
-
-class RotationEnd(RotationStart):
-    windows = ("rotation-retired", *USER)
-    while_dead, check = Change.while_dead, RotationStart.check_retired
-
-    def prepare(self):
-        super().prepare()
-        self.start(expect=200)
-
-    def make(self):
-        self.agent.delete(f"/api/ops/v1/rotations/{self.ns}", expect=404)
-
-    def check_unasked(self, window):
-        eventually(lambda: not self.listed("/api/ops/v1/rotations")["items"], seconds=40)
-        self.check()
-
-
 class Repair(Change):
     def make(self):
         self.agent.post("/api/ops/v1/drift/scan", {"namespace": self.ns, "repair": True}, expect=200)
@@ -642,10 +565,3 @@ class VhostRecovery(VhostRepair):
 
     def make(self):
         self.agent.post(f"rabbit/recovery/{self.ns}", expect=200)
-
-
-def _kinds(base):
-    return [each for kind in base.__subclasses__() for each in (kind, *_kinds(kind))]
-
-
-CHANGES = [kind for kind in _kinds(Change) if kind.windows]

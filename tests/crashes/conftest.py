@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("crashes.changes")
+pytest.register_assert_rewrite("crashes.changes", "crashes.logins")

@@ -6,14 +6,20 @@ import signal
 
 import pytest
 import requests
-from crashes.changes import CHANGES, PLAN, VhostDelete
+from crashes import logins  # noqa: F401 (its kinds of change join the table)
+from crashes.changes import PLAN, Change, VhostDelete
 from harness import eventually
 from harness.rabbit_api import can_connect
-from harness.records import unfinished
+from harness.records import records, unfinished
 from harness.server import Caller
 from resilience.app import App
 
-CASES = [(kind, window) for kind in CHANGES for window in kind.windows]
+
+def kinds(base):
+    return [each for kind in base.__subclasses__() for each in (kind, *kinds(kind))]
+
+
+CASES = [(kind, window) for kind in kinds(Change) for window in kind.windows]
 
 
 class Site:
@@ -67,9 +73,28 @@ def comes_to_nothing(look):
         assert look() == []
 
 
+def unfinished_logins(postgres, server):
+    """Rotations that are not in their grace, and Kafka users that are on their way in or out."""
+
+    def is_unfinished(kind, body):
+        if kind == "rotation":
+            return not body["deadline"] or not body["grace"]["secs"]
+        return kind == "principal" and (body["successor"] or body["retired"])
+
+    return [key for kind, key, body in records(postgres, server) if is_unfinished(kind, body)]
+
+
+class RotatingApp(App):
+    def registered(self):
+        """With the old RabbitMQ users of a rotation."""
+        rotations = self.call("GET", f"/api/ops/v1/rotations?namespace={self.namespace}", expect=200).json()["items"]
+        old = {("user", user["user"]) for each in rotations for user in each["users"] if user["broker"] == "rabbit"}
+        return super().registered() | old
+
+
 def assert_sound(change, postgres):
     """No intent is left, nothing is an orphan or a ghost, and all credentials that are handed out work."""
-    comes_to_nothing(lambda: unfinished(postgres, change.site.server))
+    comes_to_nothing(lambda: unfinished(postgres, change.site.server) + unfinished_logins(postgres, change.site.server))
 
     def drift():
         return change.agent.post("/api/ops/v1/drift/scan", {}, expect=200).json()["items"]
@@ -78,7 +103,7 @@ def assert_sound(change, postgres):
         comes_to_nothing(drift)
     assert drift() == []
     for namespace in {caller.namespace for caller in change.site.callers}:
-        app = App(change.agent.acting_in(namespace), change.kafka, change.rabbit)
+        app = RotatingApp(change.agent.acting_in(namespace), change.kafka, change.rabbit)
         assert app.faults() == []
         for found in app.call("POST", "rabbit/vhost/search", {"namespace": namespace}, expect=200).json():
             request = {"classifier": json.loads(found["classifier"])}

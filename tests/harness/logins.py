@@ -35,9 +35,9 @@ def replicas(postgres, kafka, rabbit):
                 server.log.unlink(missing_ok=True)
 
 
-def delete_namespace(caller):
+def delete_namespace(manager, namespace):
     """A sweep does not take Kafka users, ACLs and byte rates off the broker. This does."""
-    caller.delete("namespace", {"namespace": caller.namespace}, expect=200)
+    manager.delete("namespace", {"namespace": namespace}, expect=200)
 
 
 def user_of(topic):

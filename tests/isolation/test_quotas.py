@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 from harness import eventually, kafka_api, logins, rabbit_api
-from harness.bluegreen import Domain, Namespace, exchange, exporting, queue, versioned
+from harness.bluegreen import Domain, Namespace, binding, exchange, exporting, plain, queue, versioned
 from harness.docs import Reader, page
 from harness.faults import together
 from harness.kafka_api import ask, declare, declare_template, sync_tenants
@@ -36,7 +36,7 @@ def app(server, rabbit, ns):
     app = Namespace(server, rabbit, ns)
     yield app
     server.manager.delete(route("*"), expect=204)
-    logins.delete_namespace(app.agent)
+    logins.delete_namespace(server.manager, ns)
 
 
 @pytest.fixture
@@ -182,10 +182,11 @@ def test_queues_of_applications_do_not_count(app, team, limit):
 
 def test_each_version_of_a_queue_counts(app, team, limit):
     limit(queues=2)
+    worker = versioned(exchange("jobs"), queue("todo"), binding("jobs", "todo"))
     for version in "v1", "v2":
-        app.roll_out(version, worker=versioned(queue("todo")))
+        app.roll_out(version, worker=worker)
 
-    refusal = app.roll_out("v3", expect=500, worker=versioned(queue("todo")))
+    refusal = app.roll_out("v3", expect=400, worker=worker)
 
     assert "may have 2 queues" in str(refusal)
     assert (app.vhost().queues(), used(team, "queues")) == ({"todo-v1", "todo-v2"}, 2)
@@ -210,18 +211,46 @@ def test_an_agent_cannot_pass_a_vhost_off_as_an_export_vhost(team, limit, rabbit
     assert (reply.ok, vhosts_of(rabbit, ns)) == (False, set())
 
 
-def test_warmup_keeps_to_the_quota_of_the_side_that_it_fills(server, app, team, limit, kafka, rabbit, ns):
-    peer = Namespace(server, rabbit, f"{ns}-b")
-    domain = Domain(server, ns, peer.name).init()
+def test_services_of_a_rollout_count_together_before_any_is_applied(app, limit, rabbit, ns):
+    limit(queues=2)
+
+    refusal = app.roll_out("v1", expect=400, api=plain(queue("a"), queue("b")), worker=plain(queue("c")))
+
+    assert "may have 2 queues, and has 0; this would add 3" in str(refusal)
+    assert vhosts_of(rabbit, ns) == set()
+    app.roll_out("v1", api=plain(queue("a"), queue("b")), worker=plain(queue("b")))
+
+
+def test_warmup_copies_nothing_unless_all_fits_the_side_that_it_fills(server, app, team, limit, kafka, rabbit, ns):
+    peer = f"{ns}-b"
+    domain = Domain(server, ns, peer).init()
     ask(team, versioned=True)
-    limit(peer.name, topics=0)
+    app.declare(queue("a"))
+    rabbit_api.create(team, "more")
+    enough = {"topics": 1, "partitions": 1, "vhosts": 2, "queues": 1}
 
-    refusal = domain.run("warmup", "active v1", "candidate v2", expect=None)
+    for what, needed in enough.items():
+        limit(peer, **{what: needed - 1})
+        refusal = domain.run("warmup", "active v1", "candidate v2", expect=409)
+        assert f"namespace '{peer}' may have {needed - 1} {what[:-1]}" in refusal.text
+        assert (topics_of(kafka, peer), vhosts_of(rabbit, peer)) == ({}, set())
 
-    assert f"namespace '{peer.name}' may have 0 topics" in refusal.text
-    assert topics_of(kafka, peer.name) == {}
-    domain.destroy()
-    logins.delete_namespace(peer.agent)
+    limit(peer, **enough)
+    domain.run("warmup", "active v1", "candidate v2")
+    assert quota(server.manager, peer)["used"] == enough
+    logins.delete_namespace(server.manager, peer)
+
+
+def test_topic_that_a_domain_shares_counts_for_its_origin(server, team, limit, ns):
+    peer = server.account(f"{ns}-b")
+    Domain(server, ns, peer.namespace).init().run("warmup", "active v1", "candidate v2")
+    limit(topics=1)
+
+    ask(peer)
+
+    assert f"namespace '{ns}' may have 1 topic" in ask(peer, "bills", expect=409)["message"]
+    assert (used(team, "topics"), used(peer, "topics")) == (1, 0)
+    logins.delete_namespace(server.manager, peer.namespace)
 
 
 # Setting and reading
@@ -256,9 +285,9 @@ def test_put_replaces_the_whole_quota_and_each_change_is_an_event(server, team, 
     assert actions[::-1] == ["create", "update", "delete", "create", "delete"]
 
 
-def test_namespace_deletion_removes_its_quota(team, limit):
+def test_namespace_deletion_removes_its_quota(server, team, limit, ns):
     limit(topics=1)
-    logins.delete_namespace(team)
+    logins.delete_namespace(server.manager, ns)
     assert quota(team)["own"] == {}
 
 
@@ -316,6 +345,26 @@ def test_plan_counts_its_documents_together_and_the_export_shows_the_quota(team,
     assert any(line.startswith("#") and "topics" in line for line in export(team).splitlines())
 
 
+def test_plan_and_apply_agree_on_the_room_that_earlier_documents_make_and_take(app, team, limit, kafka, ns):
+    app.declare(queue("a"), queue("b"))
+    kafka.create(f"maas.{ns}.adopted", 2)
+    limit(queues=2, partitions=3)
+    fitting = [
+        vhost_document(ns, deletions={"queues": [{"name": "a"}]}),
+        vhost_document(ns, "more", entities={"queues": [queue("c")]}),
+        {**topic_document(ns, "adopted"), "pragma": {"on-entity-exists": "merge"}},
+        topic_document(ns),
+    ]
+    documents = as_yaml(*fitting, topic_document(ns, "bills"))
+
+    [foreseen] = plan(team, documents, clean=False)["errors"]
+    results = [entry["result"] for entry in team.post("/api/v1/config", documents, expect=500).json()]
+
+    cause = "may have 3 partitions, and has 3; this would add 1"
+    assert (foreseen["document"], [result["status"] for result in results]) == (5, ["ok"] * 4 + ["error"])
+    assert cause in foreseen["message"] and cause in results[-1]["error"]
+
+
 # Byte rates
 
 
@@ -330,16 +379,17 @@ def test_byte_rates_follow_the_quota_on_the_broker(server, team, limit, kafka, n
     assert byte_rates(kafka, user) == {"producer_byte_rate": 5000, "consumer_byte_rate": 3000}
     server.manager.delete(route("*"), expect=204)
     assert byte_rates(kafka, user) == {"producer_byte_rate": 5000}
-    logins.delete_namespace(team)
+    logins.delete_namespace(server.manager, ns)
     assert eventually(lambda: byte_rates(kafka, user) == {})
 
 
-def test_largest_byte_rate_leaves_the_user_in_service(server, team, ns):
+def test_largest_byte_rate_leaves_the_user_in_service(server, team, kafka, ns):
     topic = ask(team)
 
-    reply = server.manager.put(route(ns), {"produceBytesPerSecond": 2**64 - 1})
+    server.manager.put(route(ns), {"produceBytesPerSecond": 2**53 + 1}, expect=400)
+    server.manager.put(route(ns), {"produceBytesPerSecond": 2**53}, expect=204)
 
-    assert reply.status_code in (204, 400), reply.text
+    assert byte_rates(kafka, user_of(topic)) == {"producer_byte_rate": 2**53}
     assert (logins.produce(topic), logins.produce(ask(team, "bills"))) == (None, None)
 
 

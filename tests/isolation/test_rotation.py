@@ -1,5 +1,6 @@
 """Rotation with overlap, as clients on the real brokers see it."""
 
+import re
 import resource
 import threading
 import time
@@ -39,7 +40,7 @@ def server(pair):
 def app(server, rabbit, ns):
     app = Namespace(server, rabbit, ns)
     yield app
-    logins.delete_namespace(app.agent)
+    logins.delete_namespace(server.manager, ns)
 
 
 @pytest.fixture
@@ -150,7 +151,7 @@ def test_reconnecting_clients_see_no_failure_though_servers_die(new_maas, postgr
     assert_messages_cross(inside, outside)
     assert users(rabbit, ns) == {inside.connection["username"], outside.connection["username"]}
     assert kafka_users(kafka, ns) == {user_of(kafka_api.find(team))}
-    logins.delete_namespace(team)
+    logins.delete_namespace(server.manager, ns)
 
 
 def test_both_users_work_during_the_grace_and_old_connections_are_listed(pair, team, kafka, rabbit, ns):
@@ -196,18 +197,22 @@ def test_shovels_of_a_domain_move_before_the_call_returns(server, app, rabbit, n
     domain = Domain(server, ns, peer.name).init()
     app.declare(*exporting())
     domain.run("warmup", "active v1", "candidate v2")
+    before = str(app.vhost("orders-exported").shovels())
 
     for side in peer, app:
         old = [each["user"] for each in rotate(side.agent)["users"]]
         outside = app.vhost("orders-exported")
-        assert old and not any(f"//{user}:" in str(outside.shovels()) for user in old)
+        assert old and all(f"//{user}:" in before for user in old)
+        assert not any(f"//{user}:" in str(outside.shovels()) for user in old)
         end_grace(side.agent)
 
     assert_messages_cross(app.vhost(), outside)
     message = outside.send("in", "v2")
     assert peer.vhost().receive("inbox") == [message]
-    domain.destroy()
-    logins.delete_namespace(peer.agent)
+    passwords = re.findall(r"amqp://[^:]+:([^@]+)@", before + str(outside.shovels()))
+    history = str([events(side.agent, namespace=side.name) for side in (app, peer)])
+    assert len(set(passwords)) == 6 and not any(password in history for password in passwords)
+    logins.delete_namespace(server.manager, peer.name)
 
 
 def test_old_kafka_user_follows_rights_and_rates_during_the_grace(server, team, kafka, ns):
@@ -245,13 +250,15 @@ def test_racing_starts_make_one_new_user(pair, team, kafka, rabbit, ns):
     assert (produce(old_topic), can_connect(old_vhost)) == (None, True)
 
 
-def test_deletions_during_the_grace_take_both_users(team, kafka, rabbit, ns):
-    ask(team), create(team), create(team, "audit")
+def test_deletions_during_the_grace_take_both_users(server, team, kafka, rabbit, ns):
+    ask(team), create(team)
+    old = create(team, "audit")
     rotate(team)
+    before, of_audit = users(rabbit, ns), {old["username"], create(team, "audit", expect=200)["username"]}
 
     team.delete("rabbit/vhost", {"classifier": rabbit_api.classifier(team, "audit")}, expect=204)
-    assert [name for name in users(rabbit, ns) if "audit" in name] == []
-    logins.delete_namespace(team)
+    assert (len(before), len(of_audit), before - users(rabbit, ns)) == (4, 2, of_audit)
+    logins.delete_namespace(server.manager, ns)
 
     assert (users(rabbit, ns), kafka_users(kafka, ns), listed(team)) == (set(), set(), [])
 
@@ -306,6 +313,44 @@ def test_broker_that_fails_delays_the_rotation_and_breaks_no_client(new_maas, ra
     assert (can_connect(old), can_connect(new)) == (False, True)
 
 
+def test_refused_deletion_during_the_grace_leaves_both_users(new_maas, rabbit, ns):
+    server = new_maas()
+    team = server.account(ns)
+    with ManagementProxy(rabbit) as proxy:
+        server.register(proxy, "r1")
+        old = create(team)
+        rotate(team)
+        proxy.canned["DELETE /api/vhosts/"] = REFUSAL
+
+        team.delete("rabbit/vhost", {"classifier": rabbit_api.classifier(team)}, expect=500)
+
+        assert (can_connect(old), can_connect(create(team, expect=200))) == (True, True)
+
+
+def test_lost_queue_that_the_broker_refuses_does_not_keep_an_old_user(new_maas, rabbit, ns):
+    server = new_maas()
+    app = Namespace(server, rabbit, ns)
+    with ManagementProxy(rabbit) as proxy:
+        server.register(proxy, "r1")
+        app.declare(queue("log"))
+        old = app.vhost().connection
+        rabbit.call("DELETE", "queues", vhost_of(old), "log").raise_for_status()
+        proxy.canned["PUT /api/queues/"] = REFUSAL
+
+        rotate(app.agent, grace="0s")
+
+        assert (can_connect(old), can_connect(app.vhost().connection)) == (False, True)
+
+
+def test_lost_vhost_comes_back_whole_with_its_new_user(app, team, rabbit, ns):
+    app.declare(queue("log"))
+    rabbit.call("DELETE", "vhosts", app.vhost().name).raise_for_status()
+
+    rotate(team, grace="0s")
+
+    assert (app.vhost().queues(), users(rabbit, ns)) == ({"log"}, {app.vhost().connection["username"]})
+
+
 def test_only_its_own_team_and_managers_see_or_touch_a_rotation(server, team, ns):
     old, stranger = create(team), server.account(f"{ns}-b")
 
@@ -328,7 +373,7 @@ def test_nonsense_is_refused_and_changes_nothing(server, team, rabbit, ns):
     assert "graces" in rotate(team, graces="1s", expect=400)["message"]
     team.post(ROTATIONS, "{", expect=400)
     assert "namespace" in rotate(server.manager, expect=400)["message"].lower()
-    assert server.manager.post(ROTATIONS, {"namespace": "*"}).status_code in (400, 404)
+    assert "nothing to rotate" in rotate(server.manager, namespace="*", expect=404)["message"]
     end_grace(team, expect=404)
 
     assert (listed(team), users(rabbit, ns)) == ([], {old["username"]})

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::access::Scope;
 use crate::bluegreen::exporting_sources;
 use crate::composite::check_plain_namespace;
-use crate::rabbit::Kind;
+use crate::rabbit::{Kind, VhostDocument};
 use crate::{Change, Key, Record, Refusal, Registry};
 
 /// In place of a namespace: the quota that fills in each limit which a namespace has not set.
@@ -143,6 +143,18 @@ impl Registry {
         ];
         counts.into_iter().map(|(resource, count)| (resource, count as u64)).collect()
     }
+}
+
+/// The vhosts of documents that run in this order, each with all that is meant for it.
+pub fn vhosts_after<'a>(registry: &Registry, documents: impl IntoIterator<Item = &'a VhostDocument>) -> Vec<Record> {
+    let mut merged = BTreeMap::<_, VhostDocument>::new();
+    for document in documents {
+        merged
+            .entry(&document.request.classifier)
+            .and_modify(|all| all.commands.extend(document.commands.iter().cloned()))
+            .or_insert_with(|| document.clone());
+    }
+    merged.values().map(|document| document.for_quota(registry)).collect()
 }
 
 /// Admits one intent after another, each on top of the earlier ones. Only growth is ever refused.

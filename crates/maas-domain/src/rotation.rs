@@ -73,7 +73,8 @@ fn in_service(registry: &Registry, namespace: &str) -> Vec<OldUser> {
         let (instance, user) = (principal.seat.instance.clone(), principal.login.as_ref()?.user.clone());
         Some(OldUser { broker: BrokerKind::Kafka, instance, vhost: None, user })
     });
-    let homes = registry.vhosts(&Scope::only(namespace)).into_iter().filter_map(|vhost| vhost.served().cloned());
+    // Also of a vhost that is being deleted, since the broker may refuse that.
+    let homes = registry.vhosts(&Scope::only(namespace)).into_iter().filter_map(|vhost| vhost.applied.clone());
     let on_rabbit = homes.map(|it| OldUser {
         broker: BrokerKind::Rabbit,
         instance: it.instance,

@@ -4,6 +4,7 @@ use maas_domain::access::Scope;
 use maas_domain::bluegreen::{
     Domain, DomainState, Operation, Phase, Switch, VhostCopy, Warmup, is_export_vhost, sharing, unsharing,
 };
+use maas_domain::quota::{Budget, vhosts_after};
 use maas_domain::rabbit::Vhost;
 use maas_domain::{Change, Classifier, Key, Record, Registry};
 use maas_store::{Action, LeaseScope};
@@ -38,8 +39,7 @@ impl Control {
                     let domain =
                         Domain::find(registry, origin, peer)?.intending(registry, switch.clone(), controller)?;
                     if switch.operation == Operation::Warmup {
-                        sharing(registry, &domain)?;
-                        Warmup::plan(registry, &switch.state)?;
+                        check_warmup(&registry.with(&sharing(registry, &domain)?), &switch.state)?;
                     }
                     edit.change(domain);
                     Ok(())
@@ -147,6 +147,14 @@ impl Session<'_> {
         self.control.remove_all_topics(self.op, &topics, false).await?;
         self.control.remove_vhosts(self.op, &vhosts).await
     }
+}
+
+/// All its copies must fit, or the first ones would be made for nothing.
+fn check_warmup(registry: &Registry, state: &DomainState) -> Result<()> {
+    let Warmup { topics, vhosts } = Warmup::plan(registry, state)?;
+    let mut copies = vhosts_after(registry, vhosts.iter().map(|copy| &copy.document));
+    copies.extend(topics.into_iter().filter_map(|request| Wish::Copy(request).for_quota(registry)));
+    Ok(Budget::new(registry).admit(&copies)?)
 }
 
 fn export_vhosts(registry: &Registry, domain: &Domain) -> Vec<Classifier> {

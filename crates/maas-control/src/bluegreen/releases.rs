@@ -2,7 +2,7 @@
 
 use maas_domain::bluegreen::{Deployment, Release, Rollout, Status, Transition, check_document};
 use maas_domain::outcome::Applied;
-use maas_domain::quota::Budget;
+use maas_domain::quota::{Budget, vhosts_after};
 use maas_domain::{Change, Classifier, Record};
 use maas_store::{Action, LeaseScope};
 
@@ -68,8 +68,8 @@ impl Session<'_> {
             )?;
         }
         let release = Record::Release(Release::intending(&registry, namespace, checked).into());
-        let documents = rollout.deployments.iter().map(|each| each.plain.for_quota(&registry));
-        Budget::new(&registry).admit(&documents.chain([release]).collect::<Vec<_>>())?;
+        let vhosts = vhosts_after(&registry, rollout.deployments.iter().map(|each| &each.plain));
+        Budget::new(&registry).admit(&[vhosts, vec![release]].concat())?;
         for Deployment { plain: document, .. } in &rollout.deployments {
             self.control.obtain_vhost(self.op, &document.request).await?;
             let applied = self.control.run_document(self.op, document.clone(), None).await;

@@ -119,9 +119,10 @@ impl Session<'_> {
         if works.is_empty() {
             return Ok(Vec::new());
         }
-        let converging = join_all(works.iter().map(|work| self.converge_topic(registry, work)));
-        // The commit below shows a topic to look-ups, or frees its name. So its ACLs come or go before that.
-        let (outcomes, enforced) = tokio::join!(converging, self.enforce_in(registry));
+        // The commit below shows a topic to look-ups, or frees its name, so its ACLs come or go before that. They go
+        // first, since a broker takes up no ACL while it makes the logs of new topics.
+        let enforced = self.enforce_in(registry).await;
+        let outcomes = join_all(works.iter().map(|work| self.converge_topic(registry, work))).await;
         Window::TopicConverged.pass();
         let mut edit = Edit::new(registry);
         works.iter().zip(&outcomes).for_each(|(work, outcome)| work.record_outcome(outcome, &mut edit));

@@ -88,7 +88,11 @@ impl Session<'_> {
 
     /// After a refusal, only what this attempt made is removed. A home that is moved from stays as it is.
     async fn settle(&self, vhost: &Vhost, home: Home, adopts: bool) -> Result<Home, Halt> {
-        let Err(failure) = self.restore(vhost, &home).await else { return Ok(home) };
+        // A new user is no repair, and an entity that the broker no longer takes must not keep the old one in service.
+        let stays =
+            vhost.applied.as_ref().is_some_and(|old| (&old.instance, &old.name) == (&home.instance, &home.name));
+        let made = if stays && adopts { self.restore_access(&home).await } else { self.restore(vhost, &home).await };
+        let Err(failure) = made else { return Ok(home) };
         if matches!(failure, Halt::Refused(_)) && self.rehearsal().is_none() {
             let broker = self.rabbit(&home)?;
             let mut removed = broker.delete_user(&home.user).await;
@@ -112,17 +116,23 @@ impl Session<'_> {
         // Its export vhost must stop sending messages here first.
         self.reshape_export(&vhost.classifier).await.map_err(Error::not_the_callers)?;
         let broker = self.rabbit(home)?;
-        let rotation = self.registry.rotation(vhost.classifier.namespace()).into_iter().flat_map(|it| &it.users);
-        let old = rotation.filter(|old| old.instance == home.instance && old.vhost.as_ref() == Some(&home.name));
-        for user in old.map(|old| &old.user).chain([&home.user]).collect::<Vec<_>>() {
-            broker.delete_user(user).await.map_err(|error| halt(home, "deleting its user", error))?;
-        }
+        broker.delete_user(&home.user).await.map_err(|error| halt(home, "deleting its user", error))?;
         Window::VhostUserDeleted.pass();
         let deleted = broker.delete_vhost(home).await.map_err(|error| halt(home, "deleting it", error));
         // A vhost that an operator has protected stays in service, with its user.
         if let Err(Halt::Refused(_)) = deleted {
             self.restore_access(home).await.map_err(Error::from)?;
         }
-        deleted
+        deleted?;
+        // Last, since a vhost that stays would still need it, and nothing could put it back.
+        let rotation = self.registry.rotation(vhost.classifier.namespace()).map_or(&[][..], |it| &it.users);
+        for old in rotation {
+            if (&old.instance, old.vhost.as_ref()) == (&home.instance, Some(&home.name))
+                && let Err(error) = broker.delete_user(&old.user).await
+            {
+                tracing::warn!(user = old.user, "an old user stays until its rotation ends: {error}");
+            }
+        }
+        Ok(())
     }
 }

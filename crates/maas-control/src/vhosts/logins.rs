@@ -39,10 +39,9 @@ impl Control {
             .run(async {
                 let Some((mut vhost, old)) = session.settled_vhost(classifier).await? else { return Ok(()) };
                 if rotation.replaces(&old.user) {
-                    session.check_reachable(&old).await?;
+                    let adopts = session.check_reachable(&old).await?;
                     let home = vhost.home(&old.instance, old.name, new_login());
-                    let intending =
-                        session.intend(&vhost, Intent::Settle { home, adopts: true }, Action::Update).await?;
+                    let intending = session.intend(&vhost, Intent::Settle { home, adopts }, Action::Update).await?;
                     vhost = session.converge_vhost(intending, Attempt::First).await?.0.ok_or_else(vanished)?;
                 }
                 session.reshape_if_due(vhost).await.map(drop)

@@ -10,6 +10,7 @@ mod isolation;
 mod lazy;
 mod naming;
 mod planner;
+mod quotas;
 mod rabbit_model;
 mod replicas;
 mod stored;

@@ -35,7 +35,8 @@ async fn start(call: Call) -> Reply {
     let grace = grace.map_or(Some(DEFAULT_GRACE), |text| parse_duration(&text));
     let grace = grace.ok_or_else(|| Refusal::Invalid("grace must be a duration from 0s to 720h, like 15m".into()))?;
     let namespace = namespace.as_deref().filter(|name| !name.is_empty()).or(call.op.caller.namespace.as_deref());
-    let namespace = namespace.ok_or_else(|| Refusal::Violations(vec!["namespace is required".into()]))?;
+    let namespace =
+        namespace.ok_or_else(|| Refusal::Invalid("give a namespace, in the body or as X-Origin-Namespace".into()))?;
     json(RotationItem::of(&call.control.start_rotation(&call.op, namespace, grace).await?))
 }
 
