@@ -132,12 +132,12 @@ def user_held_up(postgres, server, namespace):
             connection.execute("delete from leases where scope = sha256(%s)", [scope])
 
 
-def test_new_topic_is_shown_to_other_pods_only_once_it_is_open(isolating_maas, postgres, shop, kafka, ns):
+def test_new_topic_is_shown_to_other_pods_only_once_it_is_open(isolating_maas, postgres, shop, ns):
     first, name = ask(shop), f"maas.{ns}.next"
 
     with user_held_up(postgres, isolating_maas, ns):
         creation = in_background(ask, shop, "next")
-        eventually(lambda: kafka.has(name))
+        eventually(lambda: any(event["entity"] == name for event in events(shop)))
         time.sleep(0.5)
         assert (creation.done(), find(shop, "next"), find(shop)) == (False, None, first)
 

@@ -85,7 +85,7 @@ impl Topic {
         [self.classifier.namespace()].into_iter().chain(self.alias.as_deref())
     }
 
-    /// From its intent on, so that its ACLs are made while it is. Kafka's own topics hold every team's data.
+    /// From its intent on, so that its ACLs are there before it is. Kafka's own topics hold every team's data.
     fn is_open(&self) -> bool {
         self.pending.as_deref() != Some(&Intent::Delete) && !is_internal(&self.name)
     }
