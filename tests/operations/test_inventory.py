@@ -213,6 +213,7 @@ def test_namespace_counts_what_it_holds(maas, agent, ns):
     assert summary(maas.manager, ns) == {
         "namespace": ns,
         "owner": None,
+        "quota": {},
         "topics": 2,
         "partitions": 5,
         "vhosts": 1,
@@ -286,7 +287,8 @@ def test_agent_learns_address_and_trouble_only_of_instances_that_it_uses(new_ser
 
     k1, r1 = items(server.manager, "instances", limit=1)
 
-    assert k1 == {"kind": "kafka", "id": "k1", "default": True, "addresses": [kafka.address], "status": "up"}
+    healthy = {"addresses": [kafka.address], "status": "up"}
+    assert k1 == {"kind": "kafka", "id": "k1", "default": True, "isolated": False, **healthy}
     assert r1["addresses"] == [rabbit.amqp_url, proxy.registration("r1")["apiUrl"]]
     assert "the disk is full" in r1["problem"] and "admin-secret" not in str(r1)
     assert items(user, "instances") == [{**k1, "addresses": []}, r1]
@@ -294,6 +296,7 @@ def test_agent_learns_address_and_trouble_only_of_instances_that_it_uses(new_ser
         "kind": "rabbit",
         "id": "r1",
         "default": True,
+        "isolated": False,
         "addresses": [],
         "status": "problem",
     }
