@@ -3,15 +3,24 @@
 use std::error::Error;
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use maas_domain::Secret;
-use reqwest::{Certificate, RequestBuilder, StatusCode};
+use reqwest::{Certificate, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::Url;
 
 use super::ScanError;
+use crate::builder::Builder;
 
 /// Whatever is not the API that we expect could send any amount.
 const MAX_REPLY_BYTES: usize = 64 << 20;
+
+/// A management API shares its machine with the messages.
+const REQUESTS_AT_ONCE: usize = 8;
+
+/// From the body of a 400, the status that it stands for.
+type Meaning = fn(&Value) -> Option<StatusCode>;
 
 #[derive(Clone, Debug)]
 pub struct HttpSource {
@@ -30,6 +39,7 @@ pub struct Api {
     base: Url,
     source: HttpSource,
     client: reqwest::Client,
+    meaning_of_400: Option<Meaning>,
 }
 
 impl Api {
@@ -50,7 +60,38 @@ impl Api {
             None if base.scheme() == "http" => builder.tls_certs_only([]),
             None => builder,
         };
-        Ok(Self { product, base, source: source.clone(), client: builder.build().map_err(unusable)? })
+        Ok(Self {
+            product,
+            base,
+            source: source.clone(),
+            client: builder.build().map_err(unusable)?,
+            meaning_of_400: None,
+        })
+    }
+
+    /// Puts the base at `root`, of which the given address may already hold the start.
+    pub fn rooted_at(mut self, root: &str) -> Self {
+        let given = self.base.path().trim_end_matches('/');
+        let mut starts = [root].into_iter().chain(root.rmatch_indices('/').map(|(at, _)| &root[..at]));
+        let prefix = starts.find_map(|start| given.strip_suffix(start)).unwrap_or(given);
+        let path = format!("{prefix}{root}");
+        self.base.set_path(&path);
+        self
+    }
+
+    /// For an API that answers 400 to most faults, and says which in the body.
+    pub fn reading_400_with(self, meaning: Meaning) -> Self {
+        Self { meaning_of_400: Some(meaning), ..self }
+    }
+
+    /// For a document. It has no port, since that of the API is not the one for messages.
+    pub fn hostname(&self) -> &str {
+        self.base.host_str().unwrap_or_default()
+    }
+
+    /// How errors begin.
+    pub fn subject(&self) -> String {
+        format!("{} at {}", self.product, self.host())
     }
 
     pub fn base(&self) -> &Url {
@@ -72,9 +113,8 @@ impl Api {
             return Err(ScanError::Invalid(format!("'{dots}' cannot be named in the API of {}", self.product)));
         }
         let mut url = self.base.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(segments);
-        }
+        let path: String = segments.iter().map(|segment| format!("/{}", escaped(segment))).collect();
+        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
         Ok(url)
     }
 
@@ -89,16 +129,16 @@ impl Api {
 
     /// An error never quotes the reply, which could hold a configuration.
     pub async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, ScanError> {
-        let subject = format!("{} at {}", self.product, self.host());
+        let subject = self.subject();
         if let Some((user, password)) = &self.source.login {
             request = request.basic_auth(user, Some(password.expose()));
         }
-        let silent = |error: reqwest::Error| match error.is_timeout() {
-            true => ScanError::Unreachable(format!("{subject} did not answer within {:?}", self.source.timeout)),
-            false => ScanError::Unreachable(format!("{subject} cannot be reached: {}", root_cause(error))),
-        };
-        let mut reply = request.send().await.map_err(silent)?;
-        let (status, path) = (reply.status(), reply.url().path().to_owned());
+        let mut reply = request.send().await.map_err(|error| self.silent(error))?;
+        let (mut status, path) = (reply.status(), reply.url().path().to_owned());
+        if let (StatusCode::BAD_REQUEST, Some(meaning)) = (status, self.meaning_of_400) {
+            let fault = serde_json::from_slice(&self.body(&mut reply).await?).unwrap_or_default();
+            status = meaning(&fault).unwrap_or(status);
+        }
         match status {
             StatusCode::UNAUTHORIZED => {
                 return Err(ScanError::Denied(format!("{subject} refused the login; check the user and the password")));
@@ -114,24 +154,111 @@ impl Api {
             }
             _ => {}
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await.map_err(silent)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_REPLY_BYTES {
-                return Err(ScanError::Failed(format!(
-                    "{subject} sent more than {} MiB for {path}",
-                    MAX_REPLY_BYTES >> 20
-                )));
-            }
-        }
-        serde_json::from_slice(&body).map_err(|_| {
+        serde_json::from_slice(&self.body(&mut reply).await?).map_err(|_| {
             ScanError::Failed(format!("{subject} did not answer {path} with the JSON of its API; check the address"))
         })
     }
+
+    async fn body(&self, reply: &mut Response) -> Result<Vec<u8>, ScanError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = reply.chunk().await.map_err(|error| self.silent(error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_REPLY_BYTES {
+                let (subject, limit, path) = (self.subject(), MAX_REPLY_BYTES >> 20, reply.url().path());
+                return Err(ScanError::Failed(format!("{subject} sent more than {limit} MiB for {path}")));
+            }
+        }
+        Ok(body)
+    }
+
+    fn silent(&self, error: reqwest::Error) -> ScanError {
+        let subject = self.subject();
+        ScanError::Unreachable(match error.is_timeout() {
+            true => format!("{subject} did not answer within {:?}", self.source.timeout),
+            false => format!("{subject} cannot be reached: {}", root_cause(error)),
+        })
+    }
+}
+
+/// Asks about many things, a few at a time, and answers in their order. Only a broker that goes away ends it early:
+/// each further request would wait out its timeout.
+pub(super) async fn about_each<T>(
+    requests: Vec<impl Future<Output = Result<T, ScanError>>>,
+) -> Result<Vec<Result<T, ScanError>>, ScanError> {
+    stream::iter(requests).buffered(REQUESTS_AT_ONCE).map(unless_unreachable).try_collect().await
+}
+
+fn unless_unreachable<T>(answer: Result<T, ScanError>) -> Result<Result<T, ScanError>, ScanError> {
+    match answer {
+        Err(error @ ScanError::Unreachable(_)) => Err(error),
+        answer => Ok(answer),
+    }
+}
+
+/// The answer of a source that a scan can do without. Its failure is a warning, unless the broker has gone away.
+pub(super) fn optional<T: Default>(
+    found: &mut Builder,
+    source: &str,
+    answer: Result<T, ScanError>,
+) -> Result<T, ScanError> {
+    Ok(unless_unreachable(answer)?.unwrap_or_else(|error| {
+        found.warn(source, error);
+        T::default()
+    }))
+}
+
+/// What was listed a moment ago may be gone.
+pub(super) fn or_vanished<T: Default>(answer: Result<T, ScanError>) -> Result<T, ScanError> {
+    match answer {
+        Err(ScanError::NotFound(_)) => Ok(T::default()),
+        answer => answer,
+    }
+}
+
+/// `Url` would drop tabs and line ends, and leave reserved characters, which SEMP wants escaped, except for the comma.
+fn escaped(segment: &str) -> String {
+    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~,".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    segment.bytes().map(escape).collect()
 }
 
 fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let root = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
     root.map_or_else(String::new, ToString::to_string).replace(char::is_control, " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn api(url: &str) -> Api {
+        let source = HttpSource { url: url.into(), login: None, ca_cert: None, timeout: Duration::from_secs(1) };
+        Api::new("Solace", &source).unwrap().rooted_at("/SEMP/v2/monitor")
+    }
+
+    #[test]
+    fn an_address_may_hold_any_start_of_the_root() {
+        for end in ["", "/", "/SEMP", "/SEMP/v2/", "/SEMP/v2/monitor"] {
+            assert_eq!(api(&format!("http://mq{end}")).base().path(), "/SEMP/v2/monitor");
+            assert_eq!(api(&format!("http://mq/proxy{end}")).base().path(), "/proxy/SEMP/v2/monitor");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(9), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_name_stays_one_segment(name in "[a-c/%?#+&=.\\\\\t\n é队]{3,12}") {
+            let url = api("http://mq").url(&[&name]).unwrap();
+            let segment = url.path().strip_prefix("/SEMP/v2/monitor/").unwrap();
+            prop_assert!(!segment.contains('/'));
+            prop_assert_eq!(url::form_urlencoded::parse(segment.as_bytes()).next().unwrap().0, name);
+        }
+    }
 }

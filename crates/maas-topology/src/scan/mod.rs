@@ -1,6 +1,10 @@
 //! One scanner for each kind of broker.
 
 pub mod http;
+pub mod kafka;
+pub mod ibmmq;
+pub mod rabbit;
+pub mod solace;
 
 /// Each is one line, and holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

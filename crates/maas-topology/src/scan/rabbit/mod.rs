@@ -1,0 +1,114 @@
+//! A RabbitMQ vhost, from the management API.
+
+mod arguments;
+mod management;
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use self::management::{Management, text};
+use super::ScanError;
+use super::http::{HttpSource, about_each, optional, or_vanished};
+use crate::builder::{Builder, id_of};
+use crate::model::{BrokerType, Role, Topology};
+
+/// The names of those that the user can see.
+pub async fn vhosts(source: &HttpSource) -> Result<Vec<String>, ScanError> {
+    let rows = Management::new(source)?.list(&["vhosts"], "columns=name").await?;
+    let mut names: Vec<String> = rows.iter().filter_map(|row| text(&row["name"])).map(str::to_owned).collect();
+    names.sort();
+    Ok(names)
+}
+
+/// It needs the tag `management` and any permission in the vhost.
+pub async fn scan(source: &HttpSource, vhost: &str) -> Result<Topology, ScanError> {
+    let broker = Management::new(source)?;
+    let sees_everyone = broker.sees_everyone().await?;
+    let exchanges = broker.entities("exchanges", vhost, "disable_stats=true&columns=name,type").await?;
+    let queues = broker.entities("queues", vhost, "disable_stats=true&columns=name,durable,exclusive").await?;
+    let bindings = broker.entities("bindings", vhost, "").await?;
+
+    let mut found = Builder::new(BrokerType::RabbitMq, broker.hostname(), json!({"virtualHost": vhost}));
+    if !sees_everyone {
+        found.warn("clients", "only this user's own clients are shown; a user with the tag monitoring sees all");
+    }
+    for queue in &queues {
+        if let Some(name) = text(&queue["name"]) {
+            let facts = json!({"durable": queue["durable"].as_bool(), "exclusive": queue["exclusive"].as_bool()});
+            found.channel("queue", name, facts);
+        }
+    }
+    add_consumers(&broker, vhost, &mut found).await?;
+    let mut used = add_producers(&broker, vhost, &mut found).await?;
+    used.extend(bindings.iter().filter_map(|binding| add_binding(binding, &mut found)).flatten());
+    for exchange in &exchanges {
+        if let Some(name) = text(&exchange["name"])
+            && (!name.starts_with("amq.") || used.contains(&id_of(&["exchange", name])))
+        {
+            found.channel("exchange", name, json!({"exchangeType": exchange["type"].as_str()}));
+        }
+    }
+    Ok(found.finish())
+}
+
+/// Answers with the ids of its two ends. Those of the default exchange, which has no name, are left out.
+fn add_binding(binding: &Value, found: &mut Builder) -> Option<[String; 2]> {
+    let (source, destination) = (text(&binding["source"])?, text(&binding["destination"])?);
+    let (kind, key) = (text(&binding["destination_type"])?, binding["routing_key"].as_str()?);
+    let (upstream, downstream) = (id_of(&["exchange", source]), id_of(&[kind, destination]));
+    let subscription = found.subscription(&[kind, destination, source], key, Value::Null);
+    found.channel_to_subscription(&downstream, &subscription);
+    let facts = json!({"subscriptionId": subscription, "arguments": arguments::shown(&binding["arguments"])});
+    match kind {
+        "queue" => found.channel_to_channel(&downstream, &upstream, facts),
+        _ => found.channel_to_channel(&upstream, &downstream, facts),
+    }
+    Some([upstream, downstream])
+}
+
+async fn add_consumers(broker: &Management, vhost: &str, found: &mut Builder) -> Result<(), ScanError> {
+    for consumer in optional(found, "consumers", broker.list(&["consumers", vhost], "").await)? {
+        // The details are empty until the channel first reports, and a stream consumer has only a connection.
+        let details = &consumer["channel_details"];
+        if let Some(name) = text(&details["name"]).or(text(&details["connection_name"]))
+            && let Some(queue) = text(&consumer["queue"]["name"])
+        {
+            let client = found.client(Role::Consumer, "channel", name, json!({"user": text(&details["user"])}));
+            found.client_to_channel(&client, &id_of(&["queue", queue]), Value::Null);
+        }
+    }
+    Ok(())
+}
+
+/// Answers with the ids of the exchanges that they publish to.
+async fn add_producers(broker: &Management, vhost: &str, found: &mut Builder) -> Result<HashSet<String>, ScanError> {
+    let listed = broker.list(&["vhosts", vhost, "channels"], "columns=name,user,message_stats.publish").await;
+    let (mut names, mut clients, mut used) = (Vec::new(), Vec::new(), HashSet::new());
+    for channel in optional(found, "producers", listed)? {
+        if let (Some(name), Some(1..)) = (text(&channel["name"]), channel["message_stats"]["publish"].as_u64()) {
+            clients.push(found.client(Role::Producer, "channel", name, json!({"user": text(&channel["user"])})));
+            names.push(name.to_owned());
+        }
+    }
+    let overview = optional(found, "producers", broker.object(&["overview"], "columns=rates_mode").await)?;
+    match overview["rates_mode"].as_str() {
+        Some("none") => found.warn("producers", "the broker counts no publishes; set management.rates_mode = detailed"),
+        Some("basic") if !names.is_empty() => {
+            found.warn("producers", "their exchanges are known only with management.rates_mode = detailed");
+        }
+        _ => {
+            let details = about_each(names.iter().map(|name| broker.channel(name)).collect()).await?;
+            for (client, channel) in clients.iter().zip(details) {
+                let channel = optional(found, "producers", or_vanished(channel))?;
+                let publishes = channel["publishes"].as_array().into_iter().flatten();
+                for name in publishes.filter_map(|publish| text(&publish["exchange"]["name"])) {
+                    let exchange = id_of(&["exchange", name]);
+                    found.client_to_channel(client, &exchange, Value::Null);
+                    used.insert(exchange);
+                }
+            }
+        }
+    }
+    Ok(used)
+}
