@@ -12,7 +12,9 @@ use crate::change::{Change, Changer};
 use crate::metrics::Method;
 use crate::observe::{Look, Observer, Sight};
 use crate::replicas::{Errand, Fleet, Mover};
+use crate::sample::{Sample, Sampler, Wanted};
 use crate::session::{Endpoint, PROBE_TOPIC};
+use crate::survey::{Everything, Survey, Surveyor};
 use crate::usage::{Inquirer, Inquiry};
 use crate::users::Users;
 use crate::{KafkaError, Metrics};
@@ -31,6 +33,8 @@ pub struct Cluster {
     changes: Batcher<Changer>,
     moves: Batcher<Mover>,
     inquiries: Batcher<Inquirer>,
+    surveys: Batcher<Surveyor>,
+    samples: Batcher<Sampler>,
     users: Users,
 }
 
@@ -42,8 +46,10 @@ impl Cluster {
         let changes = Batcher::new("kafka-change", Changer { endpoint: endpoint.clone() });
         let moves = Batcher::new("kafka-reassign", Mover { endpoint: endpoint.clone() });
         let inquiries = Batcher::new("kafka-usage", Inquirer { endpoint: endpoint.clone() });
+        let surveys = Batcher::new("kafka-survey", Surveyor { endpoint: endpoint.clone() });
+        let samples = Batcher::new("kafka-sample", Sampler { endpoint: endpoint.clone() });
         let users = Users::new(&endpoint);
-        Self { endpoint, metrics, observations, changes, moves, inquiries, users }
+        Self { endpoint, metrics, observations, changes, moves, inquiries, surveys, samples, users }
     }
 
     /// The health check: logs in and fetches metadata for a dummy topic without creating it. It needs no right.
@@ -119,6 +125,16 @@ impl Cluster {
     /// A topic that does not exist has none. Groups that we may not describe are not listed to us.
     pub async fn usage(&self, topic: &str) -> Result<Usage, KafkaError> {
         self.in_time(self.inquiries.call(Inquiry { topic: topic.into() })).await
+    }
+
+    /// Every topic and group that we may describe. It takes an answer from each live broker.
+    pub async fn survey(&self) -> Result<Arc<Survey>, KafkaError> {
+        self.in_time(self.surveys.call(Everything)).await
+    }
+
+    /// Up to `count` of the newest committed records that are no tombstones. They are fetched by offset, with no group.
+    pub async fn sample(&self, topic: &str, count: usize) -> Result<Sample, KafkaError> {
+        self.in_time(self.samples.call(Wanted { topic: topic.into(), count })).await
     }
 
     /// `Invalid`, with the cause and the fix, if the cluster has no authorizer or our admin may not manage users.

@@ -7,6 +7,7 @@
 //! A [`Cluster`] has two batchers, one for observations and one for changes, because Kafka serves one request at a time
 //! on a connection. Each owns a thread and a client, made on first use and given up when idle. A third moves replicas,
 //! and a fourth reads offsets and consumer groups. Three more read users, change them, and watch the changes arrive.
+//! The last two survey the whole cluster and sample records.
 //!
 //! To add a Kafka call, wrap it in `native` or list it in `link`, and send it from a `Courier`.
 
@@ -15,15 +16,19 @@ mod causes;
 mod change;
 mod cluster;
 mod error;
+mod groups;
 mod link;
+mod logs;
 mod metrics;
 #[allow(unsafe_code)]
 mod native;
 mod observe;
 mod pem;
 mod replicas;
+mod sample;
 mod session;
 mod settings;
+mod survey;
 mod usage;
 mod users;
 
@@ -31,6 +36,8 @@ pub use cluster::Cluster;
 pub use error::KafkaError;
 pub use metrics::Metrics;
 pub use replicas::Fleet;
+pub use sample::{Gap, Record, Sample};
+pub use survey::{Survey, SurveyedGroup};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -22,7 +22,7 @@ pub use daemon::Daemon;
 pub use error::{Error, Result};
 pub use install::find_on_path;
 pub use issuer::Issuer;
-pub use kafka::Kafka;
+pub use kafka::{Connect, Kafka};
 pub use postgres::Postgres;
 pub use rabbit::Rabbit;
 pub use service::{Kind, Progress, Service};

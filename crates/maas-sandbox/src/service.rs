@@ -52,10 +52,11 @@ pub enum Kind {
     Postgres,
     Kafka,
     Rabbit,
+    Connect,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Postgres, Self::Kafka, Self::Rabbit];
+    pub const ALL: [Self; 4] = [Self::Postgres, Self::Kafka, Self::Rabbit, Self::Connect];
 
     /// As written on a command line and in a folder's name.
     pub fn id(self) -> &'static str {
@@ -63,6 +64,7 @@ impl Kind {
             Self::Postgres => "postgres",
             Self::Kafka => "kafka",
             Self::Rabbit => "rabbit",
+            Self::Connect => "connect",
         }
     }
 
@@ -75,6 +77,7 @@ impl Kind {
             Self::Postgres => postgres::daemon(dir),
             Self::Kafka => kafka::daemon(dir),
             Self::Rabbit => rabbit::daemon(dir),
+            Self::Connect => kafka::connect_daemon(dir),
         }
     }
 
@@ -83,7 +86,7 @@ impl Kind {
         self.daemon(dir).down()?;
         match self {
             Self::Rabbit => rabbit::port_mapper_daemon(dir).down(),
-            Self::Postgres | Self::Kafka => Ok(()),
+            Self::Postgres | Self::Kafka | Self::Connect => Ok(()),
         }
     }
 }

@@ -86,6 +86,7 @@ fn place(kind: Kind, number: u16) -> (PathBuf, u16) {
         Kind::Postgres => 0,
         Kind::Kafka => 100,
         Kind::Rabbit => 200,
+        Kind::Connect => 300,
     };
     let port = first_port + offset + 10 * number;
     let dir = home(first_port).join(format!("{}-{port}", kind.id()));

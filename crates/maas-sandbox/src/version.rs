@@ -14,7 +14,7 @@ impl Kind {
     pub fn version_variable(self) -> &'static str {
         match self {
             Self::Postgres => "MAAS_POSTGRES_VERSION",
-            Self::Kafka => "MAAS_KAFKA_VERSION",
+            Self::Kafka | Self::Connect => "MAAS_KAFKA_VERSION",
             Self::Rabbit => "MAAS_RABBIT_VERSION",
         }
     }
@@ -26,7 +26,7 @@ impl Kind {
         let service = self.daemon(dir).name();
         let (least_parts, example) = match self {
             Self::Postgres => (1, "18"),
-            Self::Kafka => (3, "4.0.2"),
+            Self::Kafka | Self::Connect => (3, "4.0.2"),
             Self::Rabbit => (1, "3.10"),
         };
         let is_number = |part: &str| (1..=4).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());

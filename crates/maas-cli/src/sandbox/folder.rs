@@ -42,6 +42,8 @@ impl Part {
             Self::POSTGRES => (3, 1),
             Self::KAFKA => (4, Kafka::PORTS),
             Self::RABBIT => (4 + Kafka::PORTS, Rabbit::PORTS),
+            // It runs only as a single service, on a port that is given.
+            Self::Service(Kind::Connect) => (0, 0),
         }
     }
 

@@ -2,11 +2,11 @@
 
 use std::path::{PathBuf, absolute};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, value_parser};
 use maas_sandbox::testing::{self, PASSWORD};
-use maas_sandbox::{Kafka, Kind, Postgres, Rabbit, Service};
+use maas_sandbox::{Connect, Kafka, Kind, Postgres, Rabbit, Service};
 
 use crate::term;
 
@@ -54,6 +54,9 @@ pub struct Up {
     /// Kafka: the id of the broker that joins; the first is 1
     #[arg(long, requires = "join", value_parser = value_parser!(u16).range(2..))]
     node_id: Option<u16>,
+    /// Kafka Connect: the port of the Kafka that the worker uses
+    #[arg(long, value_name = "PORT", required_if_eq("kind", "connect"))]
+    kafka: Option<u16>,
 }
 
 fn property(text: &str) -> Result<(String, String), &'static str> {
@@ -75,7 +78,8 @@ impl Command {
 
 impl Up {
     fn run(self) -> Result<()> {
-        let Self { target: Target { kind, dir }, port, version, properties, join, node_id } = self;
+        let Self { target: Target { kind, dir }, port, version, properties, join, node_id, kafka } = self;
+        ensure!(kind == Kind::Connect || kafka.is_none(), "--kafka is for connect only");
         ensure!(
             kind == Kind::Kafka || (properties.is_empty() && join.is_none()),
             "--property and --join are for kafka only"
@@ -98,6 +102,11 @@ impl Up {
                 let kafka = properties.into_iter().fold(node, |kafka, (key, value)| kafka.with_property(key, value));
                 start(&kafka)?;
                 kafka.address()
+            }
+            Kind::Connect => {
+                let connect = Connect { dir, port, kafka_port: kafka.context("connect needs --kafka")? };
+                start(&connect)?;
+                connect.url()
             }
             Kind::Rabbit => {
                 let rabbit = Rabbit { dir, port, password: PASSWORD.into() };

@@ -4,9 +4,10 @@ mod sasl;
 
 use std::cell::{Cell, RefCell};
 use std::error::Error;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
@@ -25,6 +26,10 @@ use crate::{KafkaError, pem};
 
 /// Whatever is not Kafka could announce any size.
 const MAX_REPLY_BYTES: usize = 64 << 20;
+
+/// A new topic has no leaders at first, and a coordinator takes a moment to load its groups.
+const PATIENCE: Duration = Duration::from_secs(2);
+const PAUSE: Duration = Duration::from_millis(100);
 
 type Failure = Box<dyn Error + Send + Sync>;
 
@@ -53,6 +58,7 @@ requests! {
     ListPartitionReassignments 0: ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse;
     AlterPartitionReassignments 0: AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse;
     ListOffsets 4: ListOffsetsRequest => ListOffsetsResponse;
+    Fetch 11: FetchRequest => FetchResponse;
     ListGroups 2: ListGroupsRequest => ListGroupsResponse;
     DescribeGroups 4: DescribeGroupsRequest => DescribeGroupsResponse;
     OffsetFetch 5: OffsetFetchRequest => OffsetFetchResponse;
@@ -148,7 +154,10 @@ impl Link {
         let mut stream = self.stream.borrow_mut();
         stream.write_all(&[&u32::try_from(message.len())?.to_be_bytes(), &message[..]].concat())?;
         let mut size = [0; 4];
-        stream.read_exact(&mut size)?;
+        stream.read_exact(&mut size).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => "the broker hung up; check whether it wants TLS or a login".into(),
+            _ => Failure::from(error),
+        })?;
         let size = usize::try_from(u32::from_be_bytes(size)).ok().filter(|size| *size <= MAX_REPLY_BYTES);
         let mut reply = vec![0; size.ok_or("the answer is not Kafka's")?];
         stream.read_exact(&mut reply)?;
@@ -184,6 +193,23 @@ impl Link {
 
 pub(crate) fn address_of(broker: &MetadataResponseBroker) -> String {
     format!("{}:{}", broker.host, broker.port)
+}
+
+/// Repeats a read for a short while, as long as its fault may pass.
+pub(crate) fn insist<T>(read: impl Fn() -> Result<T, KafkaError>) -> Result<T, KafkaError> {
+    let started = Instant::now();
+    loop {
+        match read() {
+            Err(KafkaError::Unavailable(_) | KafkaError::Absent) if started.elapsed() < PATIENCE => {
+                thread::sleep(PAUSE)
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+pub(crate) fn unavailable(cause: &str) -> KafkaError {
+    KafkaError::Unavailable(cause.into())
 }
 
 pub(crate) fn verdict(code: i16, message: Option<&StrBytes>) -> Result<(), KafkaError> {

@@ -4,22 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use bytes::Buf;
-use kafka_protocol::ResponseError;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
-use kafka_protocol::messages::{
-    ConsumerGroupDescribeRequest, DescribeGroupsRequest, GroupId, ListGroupsRequest, OffsetFetchRequest, TopicName,
-    consumer_group_describe_response, describe_groups_response,
-};
+use kafka_protocol::messages::{GroupId, TopicName, consumer_group_describe_response, describe_groups_response};
 use maas_domain::inventory::GroupUsage;
 
-use super::{Logs, distance, unavailable};
+use super::distance;
 use crate::KafkaError;
-use crate::link::{Link, verdict};
-
-/// Keeps an answer, which holds every member's subscription, to a few megabytes.
-const GROUPS_AT_ONCE: usize = 200;
-/// What DescribeGroups says of any group that is not classic.
-const DEAD: &str = "Dead";
+use crate::groups::{self, Description, GROUPS_AT_ONCE, take_name};
+use crate::link::{Link, unavailable};
+use crate::logs::Logs;
 
 struct Group {
     id: GroupId,
@@ -35,9 +28,7 @@ pub(super) fn readers(
     logs: &Logs,
     give_up: Instant,
 ) -> Result<Vec<GroupUsage>, KafkaError> {
-    let listed = link.call(&ListGroupsRequest::default())?;
-    verdict(listed.error_code, None)?;
-    let ids: Vec<_> = listed.groups.into_iter().map(|group| group.group_id).collect();
+    let ids: Vec<_> = groups::list(link)?.into_iter().map(|group| group.group_id).collect();
     let mut found = Vec::new();
     for some in ids.chunks(GROUPS_AT_ONCE) {
         for Group { id, state, readers, undecided } in describe(link, some, topic)? {
@@ -58,24 +49,13 @@ pub(super) fn readers(
 }
 
 fn describe(link: &Link, ids: &[GroupId], topic: &TopicName) -> Result<Vec<Group>, KafkaError> {
-    let (mut groups, mut others) = (Vec::new(), Vec::new());
-    for group in link.call(&DescribeGroupsRequest::default().with_groups(ids.to_vec()))?.groups {
-        if exists(group.error_code)? && group.group_state.as_str() != DEAD {
-            groups.push(classic(group, topic));
-        } else {
-            others.push(group.group_id);
-        }
-    }
-    // An older broker hangs up at this. It gets here only for a group that has just gone, which the next try lacks.
-    if !others.is_empty() {
-        for group in link.call(&ConsumerGroupDescribeRequest::default().with_group_ids(others))?.groups {
-            groups.push(match exists(group.error_code)? {
-                true => modern(group, topic),
-                false => Group { id: group.group_id, state: "Unknown".into(), readers: 0, undecided: 0 },
-            });
-        }
-    }
-    Ok(groups)
+    let summarise = |(id, description)| match description {
+        Description::Classic(group) => Ok(classic(group, topic)),
+        Description::Modern(group) => Ok(modern(group, topic)),
+        Description::Other => Ok(Group { id, state: "Unknown".into(), readers: 0, undecided: 0 }),
+        Description::Failed(error) => Err(error),
+    };
+    groups::describe(link, ids)?.into_iter().map(summarise).collect()
 }
 
 fn classic(group: describe_groups_response::DescribedGroup, topic: &TopicName) -> Group {
@@ -103,8 +83,7 @@ fn modern(group: consumer_group_describe_response::DescribedGroup, topic: &Topic
 fn subscribes(mut subscription: &[u8], topic: &str) -> Option<bool> {
     subscription.try_get_i16().ok()?;
     for _ in 0..subscription.try_get_i32().ok()? {
-        let length = subscription.try_get_u16().ok()?;
-        if subscription.split_off(..usize::from(length))? == topic.as_bytes() {
+        if take_name(&mut subscription)? == topic.as_bytes() {
             return Some(true);
         }
     }
@@ -115,20 +94,8 @@ fn subscribes(mut subscription: &[u8], topic: &str) -> Option<bool> {
 fn committed(link: &Link, id: &GroupId, topic: &TopicName, logs: &Logs) -> Result<BTreeMap<i32, i64>, KafkaError> {
     let partitions = logs.keys().copied().collect();
     let wanted = OffsetFetchRequestTopic::default().with_name(topic.clone()).with_partition_indexes(partitions);
-    let reply = link.call(&OffsetFetchRequest::default().with_group_id(id.clone()).with_topics(Some(vec![wanted])))?;
-    let mut offsets = BTreeMap::new();
-    if exists(reply.error_code)? {
-        for partition in reply.topics.iter().flat_map(|topic| &topic.partitions) {
-            if exists(partition.error_code)? && partition.committed_offset >= 0 {
-                offsets.insert(partition.partition_index, partition.committed_offset);
-            }
-        }
-    }
-    Ok(offsets)
-}
-
-fn exists(code: i16) -> Result<bool, KafkaError> {
-    if code == ResponseError::GroupIdNotFound.code() { Ok(false) } else { verdict(code, None).map(|()| true) }
+    let offsets = groups::committed(link, id, Some(vec![wanted]))?;
+    Ok(offsets.into_iter().map(|(_, partition, offset)| (partition, offset)).collect())
 }
 
 #[cfg(test)]

@@ -5,34 +5,18 @@
 
 mod groups;
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::{ListOffsetsRequest, MetadataRequest, TopicName};
+use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 use maas_domain::inventory::Usage;
 
 use crate::KafkaError;
 use crate::batcher::{Call, Courier, Outcome};
-use crate::link::{Link, address_of, verdict};
+use crate::link::{Link, address_of, insist, unavailable, verdict};
+use crate::logs::{self, Isolation, Logs};
 use crate::session::Endpoint;
-
-/// The timestamps that stand for the two ends of a log.
-const EARLIEST: i64 = -2;
-const LATEST: i64 = -1;
-/// The replica id of a client that is no broker.
-const CONSUMER: i32 = -1;
-/// A new topic has no leaders at first, and a coordinator takes a moment to load its groups.
-const PATIENCE: Duration = Duration::from_secs(2);
-const PAUSE: Duration = Duration::from_millis(100);
-
-/// The offsets that each partition holds.
-type Logs = BTreeMap<i32, Range<i64>>;
 
 pub(crate) struct Inquiry {
     pub topic: String,
@@ -85,24 +69,13 @@ impl Courier for Inquirer {
 
 impl Inquirer {
     fn insist(&self, link: &Link, topic: &TopicName) -> Result<Usage, KafkaError> {
-        let started = Instant::now();
-        loop {
-            // The broker may have closed a kept connection.
-            let usage = if link.is_sound() { self.inquire(link, topic) } else { self.inquire(&self.connect()?, topic) };
-            match usage {
-                Err(KafkaError::Unavailable(_) | KafkaError::Absent) if started.elapsed() < PATIENCE => {
-                    thread::sleep(PAUSE);
-                }
-                usage => return usage,
-            }
-        }
+        // The broker may have closed a kept connection.
+        insist(|| if link.is_sound() { self.inquire(link, topic) } else { self.inquire(&self.connect()?, topic) })
     }
 
     fn inquire(&self, link: &Link, topic: &TopicName) -> Result<Usage, KafkaError> {
         let give_up = Instant::now() + self.endpoint.timeout;
-        let wanted = vec![MetadataRequestTopic::default().with_name(Some(topic.clone()))];
-        let request = MetadataRequest::default().with_topics(Some(wanted)).with_allow_auto_topic_creation(false);
-        let metadata = link.call(&request)?;
+        let metadata = logs::metadata(link, topic)?;
         let described = metadata.topics.first().ok_or_else(|| unavailable("its answer left the topic out"))?;
         if described.error_code == ResponseError::UnknownTopicOrPartition.code() {
             return Ok(Usage::default());
@@ -112,12 +85,7 @@ impl Inquirer {
         let (mut logs, mut links) = (Logs::new(), Vec::new());
         for broker in &metadata.brokers {
             let link = Link::open(&self.endpoint, &[address_of(broker)])?;
-            let led = described.partitions.iter().filter(|partition| partition.leader_id == broker.node_id);
-            let led: Vec<_> = led.map(|partition| partition.partition_index).collect();
-            if !led.is_empty() {
-                let (starts, ends) = (offsets(&link, topic, &led, EARLIEST)?, offsets(&link, topic, &led, LATEST)?);
-                logs.extend(starts.into_iter().filter_map(|(index, start)| Some((index, start..*ends.get(&index)?))));
-            }
+            logs.extend(logs::led_by(&link, broker, topic, described, Isolation::Uncommitted)?);
             links.push(link);
         }
         if logs.len() < described.partitions.len() {
@@ -131,21 +99,7 @@ impl Inquirer {
     }
 }
 
-fn offsets(link: &Link, topic: &TopicName, partitions: &[i32], end: i64) -> Result<BTreeMap<i32, i64>, KafkaError> {
-    let partition = |index: &i32| ListOffsetsPartition::default().with_partition_index(*index).with_timestamp(end);
-    let wanted = ListOffsetsTopic::default()
-        .with_name(topic.clone())
-        .with_partitions(partitions.iter().map(partition).collect());
-    let reply = link.call(&ListOffsetsRequest::default().with_replica_id(CONSUMER.into()).with_topics(vec![wanted]))?;
-    let answers = reply.topics.iter().flat_map(|topic| &topic.partitions);
-    answers.map(|each| verdict(each.error_code, None).map(|()| (each.partition_index, each.offset))).collect()
-}
-
 /// Zero if `to` comes first.
 fn distance(from: i64, to: i64) -> u64 {
     u64::try_from(to.saturating_sub(from)).unwrap_or_default()
-}
-
-fn unavailable(cause: &str) -> KafkaError {
-    KafkaError::Unavailable(cause.into())
 }

@@ -1,5 +1,6 @@
 //! Kafka's jars, resolved by Maven, and a Java that can run them.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -25,34 +26,53 @@ const MAVEN: Package =
 
 pub(super) struct Jars {
     java: PathBuf,
-    dir: PathBuf,
+    version: String,
+    class_path: OsString,
 }
 
 impl Jars {
     pub fn provide(version: Option<&str>, progress: Progress) -> Result<Self> {
-        let version = version.unwrap_or(DEFAULT_VERSION);
-        let java = JAVA.provide(progress)?;
-        let dir = files::cache_dir()?.join(format!("kafka-{version}"));
+        let version = version.unwrap_or(DEFAULT_VERSION).to_owned();
+        let none = Self { java: JAVA.provide(progress)?, version, class_path: OsString::new() };
+        none.with("Kafka", "kafka", include_str!("pom.xml"), progress)
+    }
+
+    /// Apart from the broker's, so that only those who start a worker download them.
+    pub fn with_connect(self, progress: Progress) -> Result<Self> {
+        self.with("Kafka Connect", "connect", include_str!("connect.pom.xml"), progress)
+    }
+
+    fn with(mut self, title: &str, folder: &str, pom: &str, progress: Progress) -> Result<Self> {
+        let dir = files::cache_dir()?.join(format!("{folder}-{}", self.version));
         if !is_cached(&dir) {
             let maven = MAVEN.provide(progress)?;
-            progress(&format!("downloading Kafka {version} with Maven"));
-            fill_cache(&dir, || download(&maven, &java, version, &dir))?;
+            progress(&format!("downloading {title} {} with Maven", self.version));
+            fill_cache(&dir, || download(&maven, &self.java, &self.version, pom, &dir))?;
         }
-        Ok(Self { java, dir })
+        if !self.class_path.is_empty() {
+            self.class_path.push(":");
+        }
+        self.class_path.push(dir.join("libs/*"));
+        Ok(self)
     }
 
     /// Java with the jars on its class path. The caller adds the main class.
     pub fn command(&self) -> Command {
+        self.command_with_heap("1g")
+    }
+
+    pub fn command_with_heap(&self, size: &str) -> Command {
         let mut command = Command::new(&self.java);
-        command.args(["-Xmx1g", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"]);
-        command.arg(self.dir.join("libs/*"));
+        command.arg(format!("-Xmx{size}"));
+        command.args(["-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"]);
+        command.arg(&self.class_path);
         command
     }
 }
 
-fn download(maven: &Path, java: &Path, version: &str, dir: &Path) -> Result<()> {
+fn download(maven: &Path, java: &Path, version: &str, pom: &str, dir: &Path) -> Result<()> {
     files::create_dir(dir)?;
-    files::write_private(&dir.join("pom.xml"), include_str!("pom.xml"))?;
+    files::write_private(&dir.join("pom.xml"), pom)?;
     run(Command::new(maven)
         .current_dir(dir)
         // Without JAVA_HOME, which may name an older one, Maven takes the first Java on the PATH.

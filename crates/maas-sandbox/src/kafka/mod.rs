@@ -1,11 +1,14 @@
 //! Kafka in KRaft mode: one node, or several that share the controller of the first.
 
+mod connect;
 mod java;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use self::connect::Connect;
+pub(crate) use self::connect::daemon as connect_daemon;
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::install::run;

@@ -1,0 +1,75 @@
+//! A Kafka Connect worker in distributed mode, with the file connectors.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::java::Jars;
+use crate::daemon::Daemon;
+use crate::error::Result;
+use crate::service::{Progress, Service};
+use crate::{files, ports, version};
+
+/// Serves its REST API on `port`, without a login. Its state is in three topics, named `connect-{port}-…`.
+pub struct Connect {
+    pub dir: PathBuf,
+    pub port: u16,
+    /// Of a plain-text listener.
+    pub kafka_port: u16,
+}
+
+pub(crate) fn daemon(dir: &Path) -> Daemon {
+    Daemon::new("Kafka Connect", dir)
+}
+
+impl Connect {
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+}
+
+impl Service for Connect {
+    fn daemon(&self) -> Daemon {
+        daemon(&self.dir)
+    }
+
+    fn ports(&self) -> Vec<u16> {
+        vec![self.port]
+    }
+
+    fn configuration(&self) -> String {
+        let name = format!("connect-{}", self.port);
+        let mut lines = vec![
+            format!("bootstrap.servers=127.0.0.1:{}", self.kafka_port),
+            format!("listeners={}", self.url()),
+            format!("group.id={name}"),
+            "key.converter=org.apache.kafka.connect.storage.StringConverter".into(),
+            "value.converter=org.apache.kafka.connect.storage.StringConverter".into(),
+            // The default also searches every jar, which takes many seconds.
+            "plugin.discovery=service_load".into(),
+            "offset.storage.partitions=1".into(),
+            "status.storage.partitions=1".into(),
+        ];
+        for store in ["config", "offset", "status"] {
+            lines.push(format!("{store}.storage.topic={name}-{store}"));
+            lines.push(format!("{store}.storage.replication.factor=1"));
+        }
+        lines.join("\n") + "\n"
+    }
+
+    fn prepare(&self, progress: Progress) -> Result<Command> {
+        let jars = Jars::provide(version::chosen(&self.dir).as_deref(), progress)?.with_connect(progress)?;
+        files::write_private(&self.dir.join("worker.properties"), self.configuration())?;
+        let mut command = jars.command_with_heap("256m");
+        command.args([
+            "-XX:TieredStopAtLevel=1",
+            "org.apache.kafka.connect.cli.ConnectDistributed",
+            "worker.properties",
+        ]);
+        Ok(command)
+    }
+
+    /// It answers so once the worker has joined its group.
+    fn is_ready(&self) -> bool {
+        ports::answers_ok(self.port, "/health", None)
+    }
+}
