@@ -16,11 +16,15 @@ pub fn name_of(path: &Path) -> String {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
+    read_text_within(path, MAX_BODY_BYTES)
+}
+
+pub fn read_text_within(path: &Path, max_bytes: usize) -> Result<String> {
     let read = || -> Result<String> {
         let source: Box<dyn Read> = if path == STDIN { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
         let mut bytes = Vec::new();
-        source.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() <= MAX_BODY_BYTES, "it is over the limit of {} MiB", MAX_BODY_BYTES >> 20);
+        source.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() <= max_bytes, "it is over the limit of {} MiB", max_bytes >> 20);
         Ok(decode_text(&bytes)?.into_owned())
     };
     read().with_context(|| format!("cannot read {}", name_of(path)))

@@ -11,6 +11,7 @@ mod progress;
 mod resources;
 mod sandbox;
 mod term;
+mod topology;
 
 use std::process::ExitCode;
 
@@ -71,6 +72,9 @@ enum Command {
     Events(events::Events),
     /// Write a namespace as config YAML
     Export(export::Export),
+    /// See how messages flow through a broker, and export that as AsyncAPI or a picture
+    #[command(subcommand)]
+    Topology(topology::Command),
     /// Run two versions of an application in two namespaces, and switch between them
     #[command(subcommand)]
     Bluegreen(bluegreen::Command),
@@ -107,6 +111,7 @@ impl Command {
             Self::Drift(command) => block_on(command.run(&connection.open()?)),
             Self::Events(command) => block_on(command.run(&connection.open()?)),
             Self::Export(command) => block_on(command.run(&connection.open()?)),
+            Self::Topology(command) => block_on(command.run(connection)),
             Self::Bluegreen(command) => block_on(command.run(&connection.open()?)),
             Self::Context(command) => command.run(connection),
             Self::Sandbox(command) => command.run(),

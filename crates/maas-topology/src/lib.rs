@@ -5,7 +5,13 @@
 //! Invariant: a scan only reads, and no credential or payload value reaches a document or an error.
 
 pub mod builder;
+pub mod diff;
+pub mod export;
+pub mod graph;
 pub mod model;
+mod read;
 pub mod scan;
 
+pub use diff::{Difference, diff};
 pub use model::Topology;
+pub use read::{Fault, read};

@@ -8,6 +8,10 @@ use serde_json::Value;
 /// Facts that only some brokers have.
 pub type Attributes = BTreeMap<String, Value>;
 
+pub fn text_of<'a>(attributes: &'a Attributes, key: &str) -> Option<&'a str> {
+    attributes.get(key)?.as_str()
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Topology {

@@ -1,0 +1,127 @@
+//! AsyncAPI 3.0.0. What it has no field for goes into `x-` extensions.
+
+mod bindings;
+mod embed;
+mod keys;
+mod messages;
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value, json};
+
+use self::keys::Keys;
+use crate::model::{Attributes, BrokerType, Client, Role, Topology, text_of};
+
+pub fn document(topology: &Topology) -> Value {
+    let broker = &topology.broker;
+    let (messages, messages_of) = messages::all(topology);
+    let subscriptions: HashMap<_, _> = topology.subscriptions.iter().map(|it| (it.id.as_str(), it)).collect();
+    let clients: HashMap<_, _> = topology.clients.iter().map(|it| (&it.id, it)).collect();
+    let mut keys = Keys::default();
+    let keyed: HashMap<_, _> = topology.channels.iter().map(|it| (&it.id, (keys.next(&it.name), it))).collect();
+
+    let mut criteria_of = HashMap::<_, Vec<_>>::new();
+    for link in &topology.channel_to_subscription_relationships {
+        let criteria = subscriptions.get(link.subscription_id.as_str()).map(|it| it.match_criteria.as_str());
+        criteria_of.entry(&link.channel_id).or_default().extend(criteria);
+    }
+    let mut links_of = HashMap::<_, Vec<_>>::new();
+    for link in &topology.channel_to_channel_relationships {
+        let Some((target, _)) = keyed.get(&link.target_channel_id) else { continue };
+        let binding = text_of(&link.attributes, "subscriptionId").and_then(|id| subscriptions.get(id));
+        links_of.entry(&link.source_channel_id).or_default().push(present(json!({
+            "channel": target,
+            "matchCriteria": binding.map(|it| &it.match_criteria),
+            "attributes": link.attributes,
+        })));
+    }
+
+    let mut channels = Map::new();
+    for channel in &topology.channels {
+        let entry = json!({
+            "address": channel.name,
+            "messages": messages_of.get(channel.id.as_str()),
+            "bindings": bindings::of_channel(broker, channel),
+            "x-subscriptions": criteria_of.get(&channel.id),
+            "x-linked-channels": links_of.get(&channel.id),
+            "x-attributes": channel.attributes,
+        });
+        channels.insert(keyed[&channel.id].0.clone(), present(entry));
+    }
+
+    let mut operations = Operations::default();
+    for link in &topology.client_to_channel_relationships {
+        let (Some(client), Some((key, channel))) = (clients.get(&link.client_id), keyed.get(&link.channel_id)) else {
+            continue;
+        };
+        let criteria = criteria_of.get(&channel.id).map_or(&[][..], Vec::as_slice);
+        let bindings = bindings::of_operation(broker, client, channel, criteria);
+        operations.add(client, client.role, key, bindings, &link.attributes);
+    }
+    let mut patterns = HashMap::new();
+    for link in &topology.client_to_subscription_relationships {
+        let ends = (clients.get(&link.client_id), subscriptions.get(link.subscription_id.as_str()));
+        let (Some(client), Some(subscription)) = ends else { continue };
+        let key = patterns.entry(&subscription.id).or_insert_with(|| {
+            let key = keys.next(&subscription.match_criteria);
+            channels.insert(key.clone(), json!({"address": null, "x-match-criteria": subscription.match_criteria}));
+            key
+        });
+        operations.add(client, Role::Consumer, key, Value::Null, &link.attributes);
+    }
+
+    let protocol = match broker.broker_type {
+        BrokerType::Generic => "generic",
+        BrokerType::Kafka => "kafka",
+        BrokerType::Solace => "solace",
+        BrokerType::IbmMq => "ibmmq",
+        BrokerType::RabbitMq => "amqp",
+    };
+    let server = present(json!({"host": broker.hostname, "protocol": protocol, "x-attributes": broker.attributes}));
+    let mut document = json!({
+        "asyncapi": "3.0.0",
+        "info": {"title": format!("Topology of {}", broker.hostname), "version": "1.0.0"},
+        "servers": {Keys::default().next(&broker.hostname): server},
+        "channels": channels,
+        "operations": operations.entries,
+    });
+    if !messages.is_empty() {
+        document["components"] = json!({"messages": messages});
+    }
+    let extensions = [
+        ("x-additional-objects", &topology.additional_objects),
+        ("x-additional-relationships", &topology.additional_relationships),
+    ];
+    for (key, entries) in extensions.into_iter().filter(|(_, entries)| !entries.is_empty()) {
+        document[key] = json!(entries);
+    }
+    document
+}
+
+#[derive(Default)]
+struct Operations {
+    keys: Keys,
+    entries: Map<String, Value>,
+}
+
+impl Operations {
+    fn add(&mut self, client: &Client, role: Role, channel_key: &str, bindings: Value, attributes: &Attributes) {
+        let action = if role == Role::Producer { "send" } else { "receive" };
+        let operation = json!({
+            "action": action,
+            "channel": {"$ref": format!("#/channels/{channel_key}")},
+            "tags": [present(json!({"name": client.name, "x-attributes": client.attributes}))],
+            "bindings": bindings,
+            "x-attributes": attributes,
+        });
+        self.entries.insert(self.keys.next(&format!("{}_{action}_{channel_key}", client.name)), present(operation));
+    }
+}
+
+/// Without its entries that are null or `{}`.
+fn present(mut object: Value) -> Value {
+    if let Some(entries) = object.as_object_mut() {
+        entries.retain(|_, value| !value.is_null() && !value.as_object().is_some_and(Map::is_empty));
+    }
+    object
+}
