@@ -1,12 +1,13 @@
 //! Requests to the management API. Rows stay JSON, because one that is being deleted can lack any field.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::scan::ScanError;
-use crate::scan::http::{Api, HttpSource};
+use crate::scan::http::{Api, HttpSource, about_each, or_vanished};
 
 /// A listing can answer 500 while one of its items is being deleted.
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
@@ -55,8 +56,25 @@ impl Management {
         self.get(path, query).await
     }
 
-    pub async fn channel(&self, name: &str) -> Result<Value, ScanError> {
-        self.get(&["channels", name], "").await
+    /// The details of each channel, or null for one that has closed.
+    pub async fn channels(&self, vhost: &str, names: &[String]) -> Result<Vec<Result<Value, ScanError>>, ScanError> {
+        let mut details = about_each(names.iter().map(|name| self.channel(name)).collect()).await?;
+        // A user without the tag `monitoring` gets 500 for a closed one, so only the listing can tell.
+        if details.iter().any(Result::is_err)
+            && let Ok(listed) = self.list(&["vhosts", vhost, "channels"], "columns=name").await
+        {
+            let open: HashSet<&str> = listed.iter().filter_map(|channel| text(&channel["name"])).collect();
+            for (name, answer) in names.iter().zip(&mut details) {
+                if answer.is_err() && !open.contains(name.as_str()) {
+                    *answer = Ok(Value::Null);
+                }
+            }
+        }
+        Ok(details)
+    }
+
+    async fn channel(&self, name: &str) -> Result<Value, ScanError> {
+        or_vanished(self.0.get(self.0.url(&["channels", name])?).await)
     }
 
     async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &str) -> Result<T, ScanError> {

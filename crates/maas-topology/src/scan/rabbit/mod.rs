@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::management::{Management, text};
 use super::ScanError;
-use super::http::{HttpSource, about_each, optional, or_vanished};
+use super::http::{HttpSource, optional};
 use crate::builder::{Builder, id_of};
 use crate::model::{BrokerType, Role, Topology};
 
@@ -98,9 +98,9 @@ async fn add_producers(broker: &Management, vhost: &str, found: &mut Builder) ->
             found.warn("producers", "their exchanges are known only with management.rates_mode = detailed");
         }
         _ => {
-            let details = about_each(names.iter().map(|name| broker.channel(name)).collect()).await?;
+            let details = broker.channels(vhost, &names).await?;
             for (client, channel) in clients.iter().zip(details) {
-                let channel = optional(found, "producers", or_vanished(channel))?;
+                let channel = optional(found, "producers", channel)?;
                 let publishes = channel["publishes"].as_array().into_iter().flatten();
                 for name in publishes.filter_map(|publish| text(&publish["exchange"]["name"])) {
                     let exchange = id_of(&["exchange", name]);
