@@ -46,6 +46,7 @@ impl Service for Connect {
             "value.converter=org.apache.kafka.connect.storage.StringConverter".into(),
             // The default also searches every jar, which takes many seconds.
             "plugin.discovery=service_load".into(),
+            "offset.flush.interval.ms=1000".into(),
             "offset.storage.partitions=1".into(),
             "status.storage.partitions=1".into(),
         ];

@@ -27,6 +27,11 @@ struct Connector {
 }
 
 #[derive(Deserialize)]
+struct Listed {
+    info: Connector,
+}
+
+#[derive(Deserialize)]
 struct Active {
     topics: Vec<String>,
 }
@@ -49,13 +54,25 @@ async fn add_all(
     sinks: &mut Sinks,
 ) -> Result<(), ScanError> {
     let names: Vec<String> = api.get(api.url(&["connectors"])?).await?;
+    let mut listed: Option<BTreeMap<String, Listed>> = None;
     for some in names.chunks(REQUESTS_AT_ONCE) {
         let answers = join_all(some.iter().map(|name| read(api, name))).await;
         for (name, answer) in some.iter().zip(answers) {
             match answer {
                 Ok(read) => add_one(name, read, topics, builder, sinks),
                 Err(error) if is_lost(&error) => return Err(error),
-                Err(error) => builder.warn(SOURCE, error),
+                // Kafka 4 takes a name with a slash, and then refuses it in a path. The long list still has it.
+                Err(error) => {
+                    if listed.is_none() {
+                        let mut url = api.url(&["connectors"])?;
+                        url.set_query(Some("expand=info"));
+                        listed = Some(api.get(url).await.unwrap_or_default());
+                    }
+                    match listed.as_mut().and_then(|all| all.remove(name)) {
+                        Some(Listed { info }) => add_one(name, (info, Err(error)), topics, builder, sinks),
+                        None => builder.warn(SOURCE, error),
+                    }
+                }
             }
         }
     }
@@ -81,7 +98,7 @@ fn add_one(name: &str, (connector, active): Read, topics: &BTreeSet<String>, bui
     let mut used: Vec<_> = connector.named_topics().map(str::to_owned).collect();
     match active {
         Ok(active) => used.extend(active.into_values().flat_map(|each| each.topics)),
-        Err(error) => builder.warn(SOURCE, error),
+        Err(error) => builder.warn(SOURCE, format!("connector '{name}' shows only the topics in its config: {error}")),
     }
     match connector.setting("topics.regex").map(|pattern| Regex::new(&format!("^(?:{pattern})$"))) {
         Some(Ok(pattern)) => used.extend(topics.iter().filter(|topic| pattern.is_match(topic)).cloned()),
