@@ -9,21 +9,9 @@ import pytest
 from topology.calls import assert_valid_asyncapi, export, parcels
 
 ODD = [
-    *[
-        'say "hi"',
-        "a/b",
-        "a.b",
-        "a_b",
-        "a_b_2",
-        "back\\slash\\N\\",
-        "two\nlines",
-        "<b>&amp;</b>",
-        "заказы",
-        "注文",
-        "😀",
-    ],
-    *["", "no", "1:30", "2024-01-01", "~", "<<", "#35;", "`*a*`", "%%{init}%%", "direction TB", "$$x$$", "x" * 300],
-    "😀",
+    *['say "hi"', "a/b", "a.b", "a_b", "a_b_2", "back\\slash\\N\\", "two\nlines", "заказы", "注文", "😀", "x" * 300],
+    *["", "no", "1:30", "2024-01-01", "~", "<<"],
+    *["<b>&amp;</b>", "#35;", "`*a*`", "%%{init}%%", "direction TB", "$$x$$", "a\\nb", "fa:fa-car"],
 ]
 RECORD = {"type": "record", "name": "Order", "fields": [{"name": "id", "type": ["null", "long"]}]}
 
@@ -125,7 +113,9 @@ def test_odd_names_stay_text_in_json_and_pictures():
     labels = [f"{name}\n{caption}" for caption in ("consumer", "topic") for name in ODD]
 
     assert json.loads(export(source, "json")).items() >= source.items()
-    mermaid = [label.replace("<br>", "\n") for label in re.findall(r'"(.*)"', export(source, "mermaid"))]
+    chart = export(source, "mermaid")
+    assert not re.search("#36;#36;|#92;n|#58;fa-", chart), "Mermaid would draw a formula, a break or an icon"
+    mermaid = [label.replace("<br>", "\n").replace("<wbr>", "") for label in re.findall(r'"(.*)"', chart)]
     assert [re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) for label in mermaid] == labels
     assert not re.search(r"[<&`*%$]|direction ", "".join(mermaid))
     assert [html.unescape(json.loads(label)) for label in re.findall(r'".*"', export(source, "dot"))] == labels

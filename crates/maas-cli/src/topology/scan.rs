@@ -168,7 +168,7 @@ impl Kafka {
     async fn scan(&self) -> Result<Topology> {
         let cluster = Cluster::new(self.connection()?, self.common.timeout, Metrics::new(&Default::default())?);
         let hostname = self.bootstrap.first().map_or("", String::as_str);
-        Ok(during(TITLE, kafka::scan(&cluster, hostname, &self.options()?)).await?)
+        during(TITLE, kafka::scan(&cluster, hostname, &self.options()?)).await
     }
 
     fn connection(&self) -> Result<settings::Connection> {

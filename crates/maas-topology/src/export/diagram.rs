@@ -38,6 +38,10 @@ fn mermaid_text(text: &str) -> String {
             _ if c.is_alphanumeric() => out.push(c),
             _ => out += &format!("#{};", u32::from(c)),
         }
+        // It finds `$$`, `\n` and `fa:fa-` even when they are entities. This tag parts them, and shows nothing.
+        if matches!(chars[index..], ['$', '$', ..] | ['\\', 'n', ..] | [':', 'f', 'a', '-', ..]) {
+            out += "<wbr>";
+        }
     }
     out
 }
