@@ -8,7 +8,7 @@ from harness.platform_api import as_yaml, topic_document
 from operations.calls import OPS
 from playwright.sync_api import expect
 
-SECTIONS = "Overview", "Namespaces", "Topics & vhosts", "Drift", "Events", "Blue/green", "Plan & apply"
+SECTIONS = "Overview", "Namespaces", "Topics & vhosts", "Topology", "Drift", "Events", "Blue/green", "Plan & apply"
 
 
 def test_signing_in_returns_to_the_page_that_was_asked_for_and_signing_out_ends_it(new_tab, agent):

@@ -13,6 +13,7 @@ from operations.calls import OPS, events
 pytest_plugins = ["harness.certificates"]
 
 PAGES = "", "/namespaces", "/entities", "/drift", "/events", "/blue-green", "/editor", "/editor/apply", "/scope"
+PAGES += ("/topology",)
 FORMS = "/sign-in", "/sign-out", "/scope", "/namespace", "/entity", "/drift", "/editor", "/editor/apply"
 
 

@@ -18,12 +18,14 @@ const STYLES: &str = concat!(
     include_str!("assets/layout.css"),
     include_str!("assets/parts.css"),
     include_str!("assets/editor.css"),
+    include_str!("assets/graph.css"),
 );
+const SCRIPT: &str = concat!(include_str!("assets/console.js"), include_str!("assets/graph.js"));
 
 /// Name, media type and text.
 const ASSETS: [(&str, &str, &str); 3] = [
     ("console.css", "text/css; charset=utf-8", STYLES),
-    ("console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+    ("console.js", "text/javascript; charset=utf-8", SCRIPT),
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 

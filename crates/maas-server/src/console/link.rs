@@ -1,6 +1,6 @@
 //! The console's addresses. Names go in the query, since no escape keeps a browser from resolving `..` in a path.
 
-use maas_domain::inventory::{Entity, Status};
+use maas_domain::inventory::{Entity, EntityKind, Status};
 use url::form_urlencoded::Serializer;
 
 use super::ROOT;
@@ -15,6 +15,8 @@ pub const NAMESPACE: &str = "/console/namespace";
 pub const EXPORT: &str = "/console/export";
 pub const ENTITIES: &str = "/console/entities";
 pub const ENTITY: &str = "/console/entity";
+pub const TOPOLOGY: &str = "/console/topology";
+pub const TOPOLOGY_FILE: &str = "/console/topology/file";
 pub const DRIFT: &str = "/console/drift";
 pub const EVENTS: &str = "/console/events";
 pub const BLUE_GREEN: &str = "/console/blue-green";
@@ -36,7 +38,8 @@ pub fn by_way_of(path: &str, next: &str) -> String {
 /// `target` if it is a page of the console, so that a link cannot send someone elsewhere once they have signed in.
 pub fn within_console(target: &str) -> &str {
     let path = target.split('?').next().unwrap_or_default();
-    let is_page = [NAMESPACES, NAMESPACE, ENTITIES, ENTITY, DRIFT, EVENTS, BLUE_GREEN, EDITOR, APPLY].contains(&path);
+    let is_page =
+        [NAMESPACES, NAMESPACE, ENTITIES, ENTITY, TOPOLOGY, DRIFT, EVENTS, BLUE_GREEN, EDITOR, APPLY].contains(&path);
     if is_page && target.bytes().all(|byte| byte.is_ascii_graphic()) { target } else { OVERVIEW }
 }
 
@@ -49,7 +52,17 @@ pub fn in_namespace(path: &str, namespace: &str) -> String {
 }
 
 pub fn entity(entity: &Entity) -> String {
-    to(ENTITY, &[("kind", entity.kind().name()), ("instance", entity.instance()), ("name", entity.name())])
+    entity_named(entity.kind(), entity.instance(), entity.name())
+}
+
+pub fn entity_named(kind: EntityKind, instance: &str, name: &str) -> String {
+    to(ENTITY, &[("kind", kind.name()), ("instance", instance), ("name", name)])
+}
+
+/// The `Content-Disposition` of a download.
+pub fn attachment(name: &str, ending: &str) -> String {
+    let file = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+    format!("attachment; filename=\"{file}.{ending}\"")
 }
 
 pub fn entities(namespace: &str, key: &str, value: &str) -> String {

@@ -3,6 +3,7 @@
 //! Invariant: a replica remembers nothing about a browser. All that it knows of one is in the signed cookie.
 
 mod assets;
+mod drawing;
 mod form;
 mod frame;
 mod guard;

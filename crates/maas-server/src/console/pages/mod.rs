@@ -12,6 +12,7 @@ mod quota;
 mod rotation;
 mod secrets;
 mod sign_in;
+mod topology;
 
 use http::Method;
 use maas_domain::account::Role;
@@ -42,6 +43,8 @@ pub fn routes() -> Vec<Route> {
         get(link::ENTITIES, OPERATOR, entities::list),
         get(link::ENTITY, OPERATOR, entity::show),
         post(link::ENTITY, OPERATOR, entity::show_with_secrets).only_reads(),
+        get(link::TOPOLOGY, OPERATOR, topology::show),
+        get(link::TOPOLOGY_FILE, OPERATOR, topology::download),
         get(link::DRIFT, OPERATOR, drift::show),
         post(link::DRIFT, OPERATOR, drift::scan),
         get(link::EVENTS, OPERATOR, events::list),

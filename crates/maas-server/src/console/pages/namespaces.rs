@@ -78,10 +78,9 @@ pub async fn change(call: Call) -> Reply {
 
 pub async fn export(call: Call) -> Reply {
     let name = Form::in_query(&call).required("namespace")?;
-    let file = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
     let headers = [
         (CONTENT_TYPE, "application/yaml; charset=utf-8".to_owned()),
-        (CONTENT_DISPOSITION, format!("attachment; filename=\"{file}.yaml\"")),
+        (CONTENT_DISPOSITION, link::attachment(&name, "yaml")),
     ];
     Ok((headers, exported(&call, &name)?).into_response())
 }
