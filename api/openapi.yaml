@@ -3904,6 +3904,62 @@ paths:
           description: The old users are gone.
         default:
           $ref: '#/components/responses/Error'
+  /api/ops/v1/topology:
+    get:
+      tags:
+      - topology
+      summary: Scan a Kafka instance or a vhost
+      operationId: get_ops_v1_topology
+      description: Needs the role agent or manager.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: instance
+        in: query
+        description: It may be left out if only one fits.
+        required: false
+        schema:
+          type: string
+      - name: namespace
+        in: query
+        description: Only this one's topics or vhosts.
+        required: false
+        schema:
+          type: string
+      - name: vhost
+        in: query
+        description: Its name on the broker. It may be left out if only one fits.
+        required: false
+        schema:
+          type: string
+      - name: format
+        in: query
+        description: '`json` (the default), `asyncapi`, `asyncapi-yaml`, `mermaid` or `dot`.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: In the format that was asked for.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TopologyReply'
+            application/yaml:
+              schema:
+                type: string
+            text/plain:
+              schema:
+                type: string
+        default:
+          $ref: '#/components/responses/Error'
   /api/v2/monitoring/entity-distribution:
     get:
       tags:
@@ -5877,6 +5933,9 @@ components:
           type:
           - string
           - 'null'
+    TopologyReply:
+      type: object
+      description: A document that `topology.schema.json` describes, or else an AsyncAPI 3.0 document.
     UpdateStatus:
       type: object
       required:

@@ -62,6 +62,9 @@ def _lists(team, _):
     yield row(f"GET {OPS}/events", query=f"entity={team.on_broker('topic')}", **own)
     yield row(f"GET {OPS}/entities", query=f"q={team.tag}", **own)
     yield row(f"GET {OPS}/instances", answered=True)
+    yield row(f"GET {OPS}/topology", query="instance=k1", **own)
+    for choice in f"instance=k1&namespace={team.ns}", f"vhost={team.on_broker('vhost')}":
+        yield row(f"GET {OPS}/topology", query=choice, shows=True)
     for name in "topic-templates", "lazy-topics/definitions", "lazy-topics", "tenant-topics", "instance-designator":
         yield row(f"GET */kafka/{name}", **own)
     for name in "tenants", "rabbit/instance-designator", "bg-status":

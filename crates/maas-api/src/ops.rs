@@ -140,6 +140,11 @@ impl From<Vec<Finding>> for ScanReply {
     }
 }
 
+/// A document that `topology.schema.json` describes, or else an AsyncAPI 3.0 document.
+#[derive(ToSchema)]
+#[schema(value_type = Object)]
+pub struct TopologyReply(pub serde_json::Value);
+
 #[derive(Debug, Serialize, ToSchema)]
 pub struct EventPage {
     items: Vec<EventItem>,

@@ -47,6 +47,7 @@ mod request;
 pub mod rotations;
 mod secret;
 pub mod topics;
+pub mod topology;
 pub mod vhosts;
 mod wire;
 

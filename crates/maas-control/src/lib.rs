@@ -39,6 +39,7 @@ mod session;
 mod templates;
 mod tenants;
 mod topics;
+mod topology;
 mod vhosts;
 mod watchers;
 
@@ -60,8 +61,10 @@ pub use maas_store::{Cipher, RequestKey, StoreSettings, TlsMode};
 use prometheus::IntGauge;
 pub use rehearsal::Rehearsal;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+pub use topology::{TopologyQuery, TopologySource};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -110,6 +113,7 @@ pub struct Control {
     refusals: events::Refusals,
     discrepancies: discrepancy::Gauges,
     drift: drift::Metrics,
+    topology_scans: Semaphore,
     stop: CancellationToken,
     tasks: TaskTracker,
 }
@@ -142,6 +146,7 @@ impl Control {
             discrepancies: discrepancy::Gauges::new(metrics)?,
             refusals: events::Refusals::default(),
             drift: drift::Metrics::new(metrics)?,
+            topology_scans: Semaphore::new(topology::SCANS_AT_ONCE),
             settings,
             store,
             stop,

@@ -128,7 +128,10 @@ fn operation(route: &Route, components: &mut Components) -> Value {
                 let schema = &mut described[content.media_type]["schema"];
                 *schema = json!({"anyOf": [schema.take(), (content.schema)(components)]});
             }
-            reply["content"] = described;
+            // One status may come in several media types.
+            for (media_type, media) in described.as_object().into_iter().flatten() {
+                reply["content"][media_type] = media.clone();
+            }
         }
     }
     operation["responses"]["default"] = json!({"$ref": "#/components/responses/Error"});

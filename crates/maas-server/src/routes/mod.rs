@@ -18,6 +18,7 @@ mod resources;
 mod rotations;
 mod service;
 mod topics;
+mod topology;
 mod vhosts;
 
 use http::StatusCode;
@@ -49,6 +50,7 @@ pub fn all() -> Vec<Route> {
         inventory::routes(),
         quotas::routes(),
         rotations::routes(),
+        topology::routes(),
         monitoring::routes(),
         service::routes(),
     ];
