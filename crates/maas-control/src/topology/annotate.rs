@@ -35,6 +35,10 @@ pub(super) fn vhost(mut scanned: Topology, managed: &[Managed]) -> Topology {
     let known: Attributes = managed.iter().flat_map(Managed::attributes).collect();
     scanned.channels.iter_mut().for_each(|channel| channel.attributes.extend(known.clone()));
     scanned.broker.attributes.extend(known);
+    // The scanner's advice is for someone who can choose the login.
+    for warning in scanned.additional_objects.iter_mut().filter(|warning| warning["source"] == "clients") {
+        warning["message"] = "only those that log in with the vhost's current credentials are shown".into();
+    }
     scanned
 }
 
