@@ -118,4 +118,4 @@ def test_broker_that_is_away_fails_the_call_with_the_cause(new_maas, rabbit, ns)
         rabbit_api.create(team)
         proxy.down = True
 
-        assert "scanning instance 'r1'" in get(team, expect=500).json()["message"]
+        assert "scanning instance 'r1'" in get(team, expect=500).json()["reason"]
