@@ -16,7 +16,9 @@ SECRET_NUMBER = 987654321
 CODECS = "gzip", "snappy", "lz4", "zstd"
 # The broker compresses those of the second half, as Java's clients would.
 PACKED = [f"{packer}-{codec}" for packer in ("client", "broker") for codec in CODECS]
-PLAIN = "orders payments parcels lines audit.eu audit.us my-audit.eu mixed ledger wallets users huge empty".split()
+PLAIN = (
+    "orders payments parcels lines audit.eu audit.us my-audit.eu mixed ledger wallets users huge dense empty".split()
+)
 ODD_GROUP, ODD_SINK, ODD_SUBJECT = 'склад "a/b"', "archive: é/1", "shared/типы?"
 FILES = "org.apache.kafka.connect.file.FileStream"
 
@@ -57,6 +59,8 @@ def produce(settings, old, shared):
     send("wallets", [json.dumps({"owners": {f"{SECRET}@example.com": 1, f"{SECRET}-2024": 2}})])
     send("users", [json.dumps({"name": SECRET})] + [None] * 50, json.dumps({"id": SECRET}))
     send("huge", ["a" * (40 << 20)], **{"compression.type": "zstd", "message.max.bytes": 50 << 20})
+    # Each is within the limit, and together they are not.
+    send("dense", [json.dumps({field: [0] * 150_000}) for field in ("older", "newer")])
     for topic in PACKED:
         packer, codec = topic.split("-")
         more = {"compression.type": codec} if packer == "client" else {}

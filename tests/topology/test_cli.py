@@ -91,6 +91,14 @@ def test_other_text_is_refused(tmp_path, text, words):
     assert words in refusal(tmp_path, "export", "-", input=text)
 
 
+def test_many_and_long_ids_do_not_multiply_with_the_faults(tmp_path):
+    channel = {"id": "q" * 10_000, "name": "a"} | {f"{number}Id": "a" for number in range(500)}
+
+    line = refusal(tmp_path, "export", "-", input=json.dumps(parcels() | {"channels": [channel]}))
+
+    assert 'channels[0](id "qqq' in line and len(line) < 2500
+
+
 def test_size_limit_is_stated(tmp_path):
     with open(tmp_path / "large", "wb") as file:
         file.truncate((64 << 20) + 1)
@@ -131,6 +139,21 @@ def test_unreachable_broker_is_one_line_and_no_file(tmp_path, broker):
 
     assert address in line
     assert "hush" not in line
+
+
+@pytest.mark.parametrize("address", ["ann:hush@127.0.0.1:1", "kafka://127.0.0.1:1", "127.0.0.1", "127.0.0.1:1,"])
+def test_bad_address_is_refused_and_not_repeated(tmp_path, address):
+    line = refusal(tmp_path, "scan", "kafka", "--bootstrap", address, expect=2)
+
+    assert "must be HOST:PORT" in line and "hush" not in line
+
+
+def test_ca_file_without_a_certificate_is_refused(tmp_path, rabbit):
+    (tmp_path / "ca").write_text("not a certificate")
+
+    line = refusal(tmp_path, "scan", "rabbit", "--url", rabbit.api_url, "--ca-cert", tmp_path / "ca")
+
+    assert "holds no PEM certificate" in line
 
 
 def test_login_of_the_server_is_not_taken_for_the_brokers(tmp_path, kafka):

@@ -167,7 +167,7 @@ def test_inference_only_reads_and_gives_the_same_bytes_twice(shop, tmp_path):
         "users": {("JSONSCHEMA", "JSONSCHEMA")},
         "empty": {("UNKNOWN", "empty-key")},
         **{topic: {("TEXT", None)} for topic in ("lines", "my-audit.eu")},
-        **{topic: {("JSONSCHEMA", None)} for topic in ("ledger", "wallets", *PACKED)},
+        **{topic: {("JSONSCHEMA", None)} for topic in ("ledger", "wallets", "dense", *PACKED)},
     }
     text_type = {"type": "string"}
     assert inferred(document, "orders") == {
@@ -182,7 +182,10 @@ def test_inference_only_reads_and_gives_the_same_bytes_twice(shop, tmp_path):
     owners = {"type": "object", "additionalProperties": {"type": "integer"}}
     assert inferred(document, "wallets")["properties"] == {"owners": owners}
     too_much = "topic 'huge' was not fully sampled: its last records take more than 32 MiB to read"
-    assert [each for each in warnings(document) if ODD_SINK not in each[1]] == [("inference", too_much)]
+    too_many = "topic 'dense' was not fully sampled: its last values hold more than 250000 JSON elements"
+    gaps = [each for each in warnings(document) if ODD_SINK not in each[1]]
+    assert gaps == [("inference", too_many), ("inference", too_much)]
+    assert list(inferred(document, "dense")["properties"]) == ["newer"]
 
     (file := tmp_path / "shop.json").write_text(text)
     topology("validate", file)

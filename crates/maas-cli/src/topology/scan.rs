@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use clap::{Args, Subcommand, ValueEnum};
 use maas_domain::Secret;
@@ -82,7 +82,7 @@ struct Common {
 #[derive(Args)]
 pub struct Kafka {
     /// Some of the brokers
-    #[arg(long, required = true, value_name = "HOST:PORT,...", value_delimiter = ',', value_parser = address)]
+    #[arg(long, required = true, value_name = "HOST:PORT,...", value_delimiter = ',')]
     bootstrap: Vec<String>,
     #[command(flatten)]
     common: Common,
@@ -166,12 +166,14 @@ impl Common {
 
 impl Kafka {
     async fn scan(&self) -> Result<Topology> {
-        let cluster = Cluster::new(self.connection()?, self.common.timeout, Metrics::new(&Default::default())?);
-        let hostname = self.bootstrap.first().map_or("", String::as_str);
-        during(TITLE, kafka::scan(&cluster, hostname, &self.options()?)).await
+        let connection = self.connection()?;
+        let hostname = connection.bootstrap.first().cloned().unwrap_or_default();
+        let cluster = Cluster::new(connection, self.common.timeout, Metrics::new(&Default::default())?);
+        during(TITLE, kafka::scan(&cluster, &hostname, &self.options()?)).await
     }
 
     fn connection(&self) -> Result<settings::Connection> {
+        let bootstrap = self.bootstrap.iter().map(|text| address(text)).collect::<Result<_>>()?;
         let ca_cert = text_of(&self.common.ca_cert)?;
         let identity = text_of(&self.cert)?.zip(text_of(&self.key)?);
         let identity = identity.map(|(cert, key)| Identity { cert, key: Secret::new(key) });
@@ -181,7 +183,7 @@ impl Kafka {
             Mechanism::Plain => settings::Mechanism::Plain,
         };
         let sasl = self.common.login()?.map(|(username, password)| Sasl { mechanism, username, password });
-        Ok(settings::Connection { bootstrap: self.bootstrap.clone(), tls, sasl })
+        Ok(settings::Connection { bootstrap, tls, sasl })
     }
 
     /// Each has a login of its own, so that Kafka's password goes nowhere else.
@@ -214,11 +216,12 @@ fn text_of(file: &Option<PathBuf>) -> Result<Option<String>> {
     file.as_deref().map(files::read_text).transpose()
 }
 
-fn address(text: &str) -> Result<String, &'static str> {
+/// Not for clap, whose refusal would repeat a password in it.
+fn address(text: &str) -> Result<String> {
     let is_host = |host: &str| !host.is_empty() && !host.contains(['/', '@', ' ']);
     match text.trim().rsplit_once(':') {
         Some((host, port)) if is_host(host) && port.parse::<u16>().is_ok_and(|port| port > 0) => Ok(text.trim().into()),
-        _ => Err("it must be HOST:PORT"),
+        _ => bail!(Failure::usage("each address in --bootstrap must be HOST:PORT, with no scheme or login")),
     }
 }
 

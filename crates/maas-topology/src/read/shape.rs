@@ -7,6 +7,10 @@ use serde_json::Value;
 
 use super::Fault;
 
+/// Each fault of an item repeats its ids, so many or long ones would multiply.
+const IDS_SHOWN: usize = 2;
+const LONGEST_SHOWN: usize = 200;
+
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../../api/topology.schema.json")).expect("the schema is JSON")
 });
@@ -56,9 +60,13 @@ fn check(schema: &Value, value: &Value, place: &str, faults: &mut Vec<Fault>) {
 /// Such as `(id "c1")`. A relationship has those of its ends.
 fn ids_of(item: &Value) -> String {
     let entries = item.as_object().into_iter().flatten().filter(|(key, _)| *key == "id" || key.ends_with("Id"));
-    let ids: Vec<_> =
-        entries.filter_map(|(key, id)| Some(format!("{} {:?}", key.escape_debug(), id.as_str()?))).collect();
+    let shown = |key, id| format!("{} {:?}", shortened(key).escape_debug(), shortened(id));
+    let ids: Vec<_> = entries.filter_map(|(key, id)| Some(shown(key, id.as_str()?))).take(IDS_SHOWN).collect();
     if ids.is_empty() { String::new() } else { format!("({})", ids.join(", ")) }
+}
+
+fn shortened(text: &str) -> String {
+    text.char_indices().nth(LONGEST_SHOWN).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 fn required(schema: &Value) -> Vec<&str> {

@@ -55,7 +55,12 @@ impl Api {
         let builder =
             reqwest::Client::builder().timeout(source.timeout).redirect(reqwest::redirect::Policy::none()).no_proxy();
         let builder = match &source.ca_cert {
-            Some(pem) => builder.tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes()).map_err(unusable)?),
+            Some(pem) => match Certificate::from_pem_bundle(pem.as_bytes()).map_err(unusable)? {
+                roots if roots.is_empty() => {
+                    return Err(ScanError::Invalid(format!("the CA file for {product} holds no PEM certificate")));
+                }
+                roots => builder.tls_certs_only(roots),
+            },
             // The system's roots take time to load, and a minimal image may have none.
             None if base.scheme() == "http" => builder.tls_certs_only([]),
             None => builder,

@@ -13,7 +13,23 @@ pub(super) enum Payload {
     Binary,
 }
 
-pub(super) fn classify(bytes: &[u8]) -> Payload {
+/// Parsed, each takes up to some hundred bytes, however few it has in a record.
+pub(super) const MOST_JSON_MARKS: usize = 250_000;
+
+/// Without the JSON documents that would take too much memory together.
+pub(super) fn classify_within_limit(payloads: &[&[u8]]) -> Vec<Payload> {
+    let mut left = MOST_JSON_MARKS;
+    let fits = |bytes: &&&[u8]| left.checked_sub(json_marks(bytes)).map(|rest| left = rest).is_some();
+    payloads.iter().filter(fits).map(|bytes| classify(bytes)).collect()
+}
+
+/// Every value within an array or an object comes after one.
+fn json_marks(bytes: &[u8]) -> usize {
+    let text = str::from_utf8(bytes).unwrap_or_default().trim_start_matches('\u{feff}');
+    if text.trim_start().starts_with(['[', '{']) { text.matches(['[', '{', ',']).count() } else { 0 }
+}
+
+fn classify(bytes: &[u8]) -> Payload {
     if let [0, a, b, c, d, ..] = *bytes {
         // A registry's ids are positive numbers of Java, and most 64-bit numbers begin with five zeros.
         let id = u32::from_be_bytes([a, b, c, d]);

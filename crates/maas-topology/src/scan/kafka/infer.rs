@@ -8,7 +8,7 @@ use maas_kafka::{Cluster, KafkaError};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::classify::{Payload, classify};
+use super::classify::{MOST_JSON_MARKS, Payload, classify_within_limit};
 use super::merge::merge;
 use super::registry::Registry;
 use super::schemas::{Links, TopicSchemas, schema};
@@ -55,26 +55,25 @@ impl Inference<'_> {
         if let Some(gap) = sample.gap {
             self.builder.warn(SOURCE, format!("topic '{topic}' was not fully sampled: {gap}"));
         }
-        let values = sample.records.iter().map(|record| classify(&record.value)).collect();
+        let values = sample.records.iter().map(|record| &record.value[..]).collect();
         for schema in self.schemas_of(values, topic, "value", &linked.values).await {
             linked.values.insert(self.builder.schema(schema));
         }
         // A link names one schema for keys: the registered one, or else the most frequent.
         if linked.key.is_none() {
-            let keys = sample.records.iter().filter_map(|record| record.key.as_deref()).map(classify).collect();
+            let keys = sample.records.iter().filter_map(|record| record.key.as_deref()).collect();
             let found = self.schemas_of(keys, topic, "key", &BTreeSet::new()).await;
             linked.key = found.into_iter().next().map(|schema| self.builder.schema(schema));
         }
     }
 
     /// The most frequent first. Of subjects that share a schema, one of `linked` is preferred.
-    async fn schemas_of(
-        &mut self,
-        payloads: Vec<Payload>,
-        topic: &str,
-        part: &str,
-        linked: &BTreeSet<String>,
-    ) -> Vec<Schema> {
+    async fn schemas_of(&mut self, raw: Vec<&[u8]>, topic: &str, part: &str, linked: &BTreeSet<String>) -> Vec<Schema> {
+        let payloads = classify_within_limit(&raw);
+        if payloads.len() < raw.len() {
+            let cause = format!("its last {part}s hold more than {MOST_JSON_MARKS} JSON elements");
+            self.builder.warn(SOURCE, format!("topic '{topic}' was not fully sampled: {cause}"));
+        }
         let inferred = |name, kind, primitive, content| Schema {
             primitive,
             ..schema(&["inferred", topic, part, name], kind, content)
