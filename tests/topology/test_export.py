@@ -6,7 +6,7 @@ import re
 
 import jsonschema_rs
 import pytest
-from topology.calls import assert_valid_asyncapi, export, parcels
+from topology.calls import assert_valid_asyncapi, export, parcels, topology
 
 ODD = [
     *['say "hi"', "a/b", "a.b", "a_b", "a_b_2", "back\\slash\\N\\", "two\nlines", "заказы", "注文", "😀", "x" * 300],
@@ -63,6 +63,19 @@ def test_vhost_gives_its_channels_and_one_receive():
     assert operation["tags"][0]["name"] == "labeller"
     assert api["channels"]["labels"]["x-subscriptions"] == ["parcel.*.packed"]
     assert [it["channel"] for it in api["channels"]["labels"]["x-linked-channels"]] == ["parcels"]
+
+
+def test_client_without_a_channel_is_kept():
+    source, lone = parcels(), {"id": "c2", "name": "packer", "type": "producer"}
+    source["clients"].append(lone)
+
+    assert assert_valid_asyncapi(source)["x-unlinked-clients"] == [lone]
+
+
+def test_check_of_a_hopeless_document_stops_early():
+    hopeless = json.dumps({**parcels(), "clients": [1] * 5000})
+
+    assert re.search(r"and at least 99\d more faults", topology("validate", "-", input=hopeless, expect=1).stderr)
 
 
 def test_official_schema_notices_a_wrong_binding_and_the_check_a_lost_channel():

@@ -72,7 +72,9 @@ def test_team_sees_only_its_topics_and_their_readers_and_a_manager_all(maas, age
 
 
 def test_vhost_is_scanned_with_its_classifier_and_without_its_password(maas, agent, ns):
-    rabbit_api.declare(agent, exchanges=[exchange("events")], queues=[queue("jobs")], bindings=[binding("events", "jobs")])
+    rabbit_api.declare(
+        agent, exchanges=[exchange("events")], queues=[queue("jobs")], bindings=[binding("events", "jobs")]
+    )
     vhost = rabbit_api.create(agent, expect=200)
 
     reply = get(agent)

@@ -14,4 +14,4 @@ pub mod scan;
 
 pub use diff::{Difference, diff};
 pub use model::Topology;
-pub use read::{Fault, read};
+pub use read::{ENOUGH_FAULTS, Fault, read};

@@ -22,7 +22,8 @@ pub fn parse(origin: &str, text: &str) -> Result<Topology> {
     maas_topology::read(text).map_err(|faults| {
         let mut shown: Vec<_> = faults.iter().take(FAULTS_SHOWN).map(ToString::to_string).collect();
         if faults.len() > FAULTS_SHOWN {
-            shown.push(format!("and {}", count(faults.len() - FAULTS_SHOWN, "more fault")));
+            let about = if faults.len() >= maas_topology::ENOUGH_FAULTS { "at least " } else { "" };
+            shown.push(format!("and {about}{}", count(faults.len() - FAULTS_SHOWN, "more fault")));
         }
         anyhow!("{} is invalid: {}", clean(origin), shown.join("; "))
     })

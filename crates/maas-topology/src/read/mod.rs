@@ -9,6 +9,9 @@ use serde_json::Value;
 
 use crate::model::{Topology, text_of};
 
+/// The check of a document's shape stops here, since a fault takes far more memory than its cause.
+pub const ENOUGH_FAULTS: usize = 1000;
+
 /// One line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place} {problem}")]

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::Fault;
+use super::{ENOUGH_FAULTS, Fault};
 
 /// Each fault of an item repeats its ids, so many or long ones would multiply.
 const IDS_SHOWN: usize = 2;
@@ -22,6 +22,9 @@ pub fn faults(document: &Value) -> Vec<Fault> {
 }
 
 fn check(schema: &Value, value: &Value, place: &str, faults: &mut Vec<Fault>) {
+    if faults.len() >= ENOUGH_FAULTS {
+        return;
+    }
     let schema = schema["$ref"].as_str().and_then(|target| SCHEMA.pointer(&target[1..])).unwrap_or(schema);
     let mut fail = |problem| faults.push(Fault::new(place, problem));
     if let Some(wanted) = schema["type"].as_str().filter(|wanted| *wanted != type_of(value)) {
@@ -44,7 +47,7 @@ fn check(schema: &Value, value: &Value, place: &str, faults: &mut Vec<Fault>) {
         for (key, value) in entries {
             if let Some(schema) = known.get(key) {
                 check(schema, value, format!("{place}.{key}").trim_start_matches('.'), faults);
-            } else if schema["additionalProperties"] == false {
+            } else if schema["additionalProperties"] == false && faults.len() < ENOUGH_FAULTS {
                 let known = known.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
                 faults.push(Fault::new(place, format!("has the unknown key {key:?}; the keys are {known}")));
             }

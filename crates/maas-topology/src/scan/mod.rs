@@ -1,8 +1,8 @@
 //! One scanner for each kind of broker.
 
 pub mod http;
-pub mod kafka;
 pub mod ibmmq;
+pub mod kafka;
 pub mod rabbit;
 pub mod solace;
 

@@ -5,7 +5,7 @@ mod embed;
 mod keys;
 mod messages;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
@@ -89,6 +89,7 @@ pub fn document(topology: &Topology) -> Value {
         document["components"] = json!({"messages": messages});
     }
     let extensions = [
+        ("x-unlinked-clients", &unlinked_clients(topology)),
         ("x-additional-objects", &topology.additional_objects),
         ("x-additional-relationships", &topology.additional_relationships),
     ];
@@ -96,6 +97,14 @@ pub fn document(topology: &Topology) -> Value {
         document[key] = json!(entries);
     }
     document
+}
+
+/// An operation needs a channel, and a broker does not always say where a producer sends.
+fn unlinked_clients(topology: &Topology) -> Vec<Value> {
+    let to_channels = topology.client_to_channel_relationships.iter().map(|link| &link.client_id);
+    let to_subscriptions = topology.client_to_subscription_relationships.iter().map(|link| &link.client_id);
+    let linked: HashSet<_> = to_channels.chain(to_subscriptions).collect();
+    topology.clients.iter().filter(|client| !linked.contains(&client.id)).map(|client| json!(client)).collect()
 }
 
 #[derive(Default)]
