@@ -9,30 +9,27 @@ from contextlib import contextmanager
 from confluent_kafka import KafkaError, Producer
 
 from .kafka_api import scram_instance
-from .server import Maas
+from .server import running
+
+
+def isolated(kafka, id="k1", **more):
+    return {**scram_instance(kafka, id), "isolation": "namespace", "default": True, **more}
 
 
 def isolate(server, kafka, id="k1"):
     """Switches a registered instance over, and makes it the default."""
-    body = {**scram_instance(kafka, id), "isolation": "namespace", "default": True}
-    server.manager.put("kafka/instance", body, expect=200)
+    server.manager.put("kafka/instance", isolated(kafka, id), expect=200)
 
 
 @contextmanager
 def replicas(postgres, kafka, rabbit):
     """Two, with the isolated Kafka instance `k1` and RabbitMQ `r1`."""
-    with postgres.scratch_database() as database:
-        first, second = Maas(postgres, database), Maas(postgres, database)
-        try:
-            first.start().create_manager()
-            first.register(kafka, "k1")
-            first.register(rabbit, "r1")
-            isolate(first, kafka)
-            yield first, second.start()
-        finally:
-            for server in first, second:
-                server.kill()
-                server.log.unlink(missing_ok=True)
+    with running(postgres) as first:
+        first.register(kafka, "k1")
+        first.register(rabbit, "r1")
+        isolate(first, kafka)
+        with running(postgres, first.database) as second:
+            yield first, second
 
 
 def delete_namespace(manager, namespace):

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import contextmanager, nullcontext
 
 import requests
 
@@ -133,3 +134,19 @@ class Maas(Process):
         body = {"username": username, "password": password, "namespace": covers or namespace, "roles": list(roles)}
         self.manager.post("auth/account/client", body, expect=201)
         return Caller(self.url, (username, password), namespace)
+
+
+@contextmanager
+def running(postgres, database=None, manager=True, **settings):
+    """A server on a new database with a manager, or a replica on `database`."""
+    with nullcontext(database) if database else postgres.scratch_database() as name:
+        server = Maas(postgres, name, **settings)
+        try:
+            server.start()
+            if manager and not database:
+                server.create_manager()
+            yield server
+        finally:
+            server.kill()
+            if not os.environ.get("KEEP_LOGS"):
+                server.log.unlink()

@@ -3,8 +3,6 @@
 A test module loads the fixtures with `pytest_plugins`. PYTEST_DONT_REWRITE, since tests also import this module.
 """
 
-import os
-
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (
@@ -18,15 +16,12 @@ from confluent_kafka.admin import (
     UserScramCredentialDeletion,
 )
 from harness import eventually, unique
-from harness.kafka_api import classifier, document, scram_instance
-from harness.server import Maas
+from harness.kafka_api import classifier, document
+from harness.logins import client_settings, isolated
+from harness.server import running
 
 PATIENCE = 30
 NOTHING, READ, BOTH = set(), {"read"}, {"read", "write"}
-
-
-def isolated(kafka, id="k1", **more):
-    return {**scram_instance(kafka, id), "isolation": "namespace", "default": True, **more}
 
 
 def grant_document(owner, to, access, topic="orders", **more):
@@ -40,14 +35,7 @@ class App:
         [credential] = reply["credential"]["client"]
         self.user, self.password = credential["username"], credential["password"].removeprefix("plain:")
         self.namespace = self.user.removeprefix("maas.").rpartition(".")[0]
-        self.settings = {
-            "bootstrap.servers": ",".join(reply["addresses"]["SASL_PLAINTEXT"]),
-            "security.protocol": "SASL_PLAINTEXT",
-            "sasl.mechanism": "SCRAM-SHA-512",
-            "sasl.username": self.user,
-            "sasl.password": self.password,
-            "log_level": 0,
-        }
+        self.settings = client_settings(reply)
 
     def logs_in(self):
         errors = []
@@ -184,18 +172,11 @@ def sweep_users(kafka, text):
 @pytest.fixture(scope="session")
 def isolating_maas(postgres, kafka, kafka2):
     """Shared by tests that leave its instances alone: `k1`, the default, is isolated, and `k2` is not."""
-    with postgres.scratch_database() as database:
-        permissive = {"SECURITY_ISOLATION_HEADER_ENABLED": "true", "SECURITY_COMPOSITE_MANAGER_ONLY": "false"}
-        server = Maas(postgres, database, **permissive)
-        try:
-            server.start().create_manager()
-            server.manager.post("kafka/instance", isolated(kafka), expect=200)
-            server.register(kafka2, "k2")
-            yield server
-        finally:
-            server.kill()
-            if not os.environ.get("KEEP_LOGS"):
-                server.log.unlink()
+    permissive = {"SECURITY_ISOLATION_HEADER_ENABLED": "true", "SECURITY_COMPOSITE_MANAGER_ONLY": "false"}
+    with running(postgres, **permissive) as server:
+        server.manager.post("kafka/instance", isolated(kafka), expect=200)
+        server.register(kafka2, "k2")
+        yield server
 
 
 @pytest.fixture

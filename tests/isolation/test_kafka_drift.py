@@ -4,7 +4,8 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism
 from confluent_kafka.admin import UserScramCredentialUpsertion as Upsertion
 from harness import eventually
 from harness.kafka_api import ask, find
-from isolation.clients import BOTH, NOTHING, READ, App, acls, allow, isolated, remove_password, revoke, users
+from harness.logins import isolated
+from isolation.clients import BOTH, NOTHING, READ, App, acls, allow, remove_password, revoke, users
 from operations.calls import events, pause, resume, scan, summary
 from operations.drift import OFTEN
 

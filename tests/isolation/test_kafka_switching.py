@@ -6,8 +6,9 @@ import pytest
 from harness import eventually
 from harness.certificates import Certificate
 from harness.kafka_api import apply, ask, classifier, delete, find, scram, scram_instance, scram_user
+from harness.logins import isolated
 from harness.services import Kafka
-from isolation.clients import BOTH, NOTHING, READ, App, acls, allow, grant_document, isolated, revoke, users
+from isolation.clients import BOTH, NOTHING, READ, App, acls, allow, grant_document, revoke, users
 from operations.calls import OPS, scan
 
 pytest_plugins = ["isolation.clients"]

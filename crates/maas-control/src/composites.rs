@@ -8,7 +8,7 @@ use crate::session::Edit;
 use crate::{Control, Op, Result};
 
 impl Control {
-    /// With the open default of `SECURITY_COMPOSITE_MANAGER_ONLY`, any caller may, as in Qubership MaaS.
+    /// With `SECURITY_COMPOSITE_MANAGER_ONLY=false`, any caller sees all, as in Qubership MaaS.
     pub fn shows_composite(&self, op: &Op, composite: &Composite) -> bool {
         !self.settings.composite_manager_only
             || composite.members.iter().any(|member| op.caller.check_acts_in(&op.registry, member).is_ok())

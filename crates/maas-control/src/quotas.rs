@@ -6,6 +6,7 @@ use maas_domain::quota::{Budget, DEFAULT, Limits, Quota, Standing};
 use maas_domain::{Record, Refusal};
 use maas_store::LeaseScope;
 
+use crate::isolation::Concerns;
 use crate::session::{Edit, Session};
 use crate::{Control, Op, Result};
 
@@ -26,7 +27,8 @@ impl Control {
         })
         .await?;
         // The same rates may have been stored before, by a call that Kafka failed.
-        self.enforce(op, &if namespace == DEFAULT { Scope::Everywhere } else { Scope::only(namespace) }).await
+        let scope = if namespace == DEFAULT { Scope::Everywhere } else { Scope::only(namespace) };
+        self.enforce(op, &Concerns::of(None, scope)).await
     }
 }
 

@@ -146,7 +146,7 @@ impl Session<'_> {
     /// Puts the Kafka rights that follow from the commits so far into force. `registry` tells whether any can.
     pub(crate) async fn enforce_in(&self, registry: &Registry) -> Result<()> {
         let concerns = self.concerns.lock().isolated_in(registry);
-        self.control.enforce_for(self.op, &concerns).await
+        self.control.enforce(self.op, &concerns).await
     }
 
     /// The registry with this session's own commits.

@@ -11,7 +11,7 @@ use maas_domain::{Change, Record, Registry};
 pub(crate) struct Concerns(BTreeMap<Option<String>, Scope>);
 
 impl Concerns {
-    pub(super) fn of(instance: Option<&str>, scope: Scope) -> Self {
+    pub(crate) fn of(instance: Option<&str>, scope: Scope) -> Self {
         Self([(instance.map(str::to_owned), scope)].into())
     }
 

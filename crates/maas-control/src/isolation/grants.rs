@@ -17,7 +17,7 @@ impl Control {
         // The same grant may have been stored before, by a call that Kafka failed.
         let registry = self.live.snapshot();
         let Some(topic) = registry.topic(&registry.as_side(&grant.classifier)) else { return Ok(()) };
-        self.enforce_for(op, &Concerns::of(Some(&topic.instance), Scope::only(&grant.to))).await
+        self.enforce(op, &Concerns::of(Some(&topic.instance), Scope::only(&grant.to))).await
     }
 
     /// For a namespace that is being deleted. If it still reaches its blue/green twin's topics, it gets a new user.

@@ -11,7 +11,6 @@ use std::sync::Arc;
 pub(crate) use concerns::Concerns;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
-use maas_domain::access::Scope;
 use maas_domain::kafka::{Login, Principal, Seat, Stamp, UserStep};
 use maas_domain::outcome::TopicView;
 use maas_domain::{Change, Record, Registry};
@@ -26,13 +25,8 @@ use crate::{Control, Error, Op, Result, new_password};
 const SEATS_AT_ONCE: usize = 200;
 
 impl Control {
-    /// On every instance.
-    pub(crate) async fn enforce(&self, op: &Op, scope: &Scope) -> Result<()> {
-        self.enforce_for(op, &Concerns::of(None, scope.clone())).await
-    }
-
     /// For changes that are committed.
-    pub(crate) async fn enforce_for(&self, op: &Op, concerns: &Concerns) -> Result<()> {
+    pub(crate) async fn enforce(&self, op: &Op, concerns: &Concerns) -> Result<()> {
         if op.rehearsal.is_some() || concerns.is_empty() {
             return Ok(());
         }

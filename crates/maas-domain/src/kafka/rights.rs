@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::drift::Difference;
+use crate::quota::Resource;
 use crate::{Field, Secret};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,8 +90,8 @@ impl Rights {
     pub fn differences(&self, user: &str, seen: &BrokerUser) -> Vec<Difference> {
         let had = &seen.rights;
         let rates = [
-            ("produceBytesPerSecond", had.rates.produce, self.rates.produce),
-            ("consumeBytesPerSecond", had.rates.consume, self.rates.consume),
+            (Resource::ProduceRate.name(), had.rates.produce, self.rates.produce),
+            (Resource::ConsumeRate.name(), had.rates.consume, self.rates.consume),
         ];
         let rates = rates.into_iter().filter(|(_, from, to)| to.is_some() && from != to);
         let mut fields: Vec<_> = rates.map(|(name, from, to)| Field::new(name, from, to)).collect();

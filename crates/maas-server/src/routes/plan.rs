@@ -58,7 +58,7 @@ async fn apply_route(call: Call) -> Reply {
 }
 
 async fn export_route(call: Call) -> Reply {
-    ListQuery::of(call.query_pairs().into_owned().collect(), &[])?;
+    super::refuse_query(&call)?;
     call.op.caller.operating_scope(&call.op.registry, Some(&call.parameter))?;
     Ok(([(CONTENT_TYPE, YAML)], export(&call.op.registry, &call.parameter)).into_response())
 }
