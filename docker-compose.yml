@@ -1,13 +1,13 @@
-# MaaS with its database and both brokers, for trying it out. The passwords are public, so every port is published on
-# loopback only.
+# MaaS with its database, both brokers and the bus, for trying it out. The passwords are public, so every port is
+# published on loopback only.
 #
 #   docker compose up --build --detach
 #   curl http://127.0.0.1:8081/api/v2/kafka/topic/get-by-classifier -d '{"name":"orders","namespace":"demo"}'
 #   curl -u manager:manager-secret http://127.0.0.1:8080/api/v2/kafka/instances
 #   docker compose down
 #
-# Replies name the brokers `kafka` and `rabbitmq`. For an application that runs outside this network, add the line
-# `127.0.0.1 kafka rabbitmq` to /etc/hosts.
+# Replies name the brokers `kafka`, `rabbitmq` and `bus`. For an application that runs outside this network, add the
+# line `127.0.0.1 kafka rabbitmq bus` to /etc/hosts.
 name: maas
 
 services:
@@ -69,6 +69,21 @@ services:
       interval: 2s
       retries: 60
 
+  # It shares the server's database, in a schema of its own.
+  bus:
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+      target: bus
+    environment:
+      DATABASE_URL: postgres://maas:postgres-secret@postgres:5432/maas
+      AUTH_MASTER_BOOTSTRAP: maas
+      AUTH_MASTER_TOKEN: bus-secret-for-trying-out
+    ports:
+      - 127.0.0.1:3000:3000
+    depends_on:
+      postgres: {condition: service_healthy}
+
   server:
     build:
       context: .
@@ -95,7 +110,8 @@ services:
       kafka: {condition: service_healthy}
       rabbitmq: {condition: service_healthy}
 
-  # Does what a deployer would, then ends: creates the agent's account and applies the sample configuration.
+  # Does what a deployer would, then ends: registers the bus, creates the agent's account and applies the sample
+  # configuration.
   setup:
     image: curlimages/curl:8.16.0
     entrypoint: [sh, -ec]
@@ -103,13 +119,20 @@ services:
       - |
         call() { curl --silent --show-error --fail --output /dev/null "$$@"; }
         call --retry 60 --retry-delay 1 --retry-all-errors http://server:8080/health
+        call --retry 60 --retry-delay 1 --retry-all-errors http://bus:3000/health
+        bus() {
+          call --user manager:manager-secret --request "$$1" http://server:8080/api/v2/bus/instance \
+            --data '{"id": "bus", "url": "http://bus:3000", "token": "bus-secret-for-trying-out", "default": true}'
+        }
+        # It is registered already if the data is from an earlier run.
+        bus PUT 2>/dev/null || bus POST
         call --user manager:manager-secret http://server:8080/api/v2/auth/account/client \
           --data '{"username": "demo-agent", "password": "agent-secret", "namespace": "demo", "roles": ["agent"]}'
         call --user deployer:deployer-secret http://server:8080/api/v1/config \
           --header 'X-Origin-Namespace: demo' --data-binary @/maas-configuration.yaml
     volumes:
       - ./config/maas-configuration.yaml:/maas-configuration.yaml:ro
-    depends_on: [server]
+    depends_on: [server, bus]
 
   agent:
     build:

@@ -1,4 +1,4 @@
-"""Runs each scenario against a server of its own, and prints each figure as a line of JSON."""
+"""Runs each scenario against programs of its own, and prints each figure as a line of JSON."""
 
 import argparse
 import json
@@ -7,6 +7,7 @@ import time
 from harness import unique
 from harness.services import Kafka, Rabbit
 
+from .bus import bus
 from .common import Figures, mib, server
 from .importing import importing
 from .inventory import inventory
@@ -22,6 +23,7 @@ REST_SECONDS = 10
 UNDER_LOAD = {each.__name__: each for each in (lookups, large_registry, beside_writes, through_agent, isolated_lookups)}
 TIMED = watches, promote, creates, config, plan, tenants, isolated_tenants, many_topics, inventory, importing, topology
 SCENARIOS = UNDER_LOAD | {each.__name__: each for each in TIMED}
+NAMES = [*SCENARIOS, "bus"]
 
 
 def show(name: str, figures: Figures) -> None:
@@ -29,6 +31,10 @@ def show(name: str, figures: Figures) -> None:
 
 
 def measure(scenario: str) -> None:
+    if scenario == "bus":  # needs neither a server nor a broker
+        for name, figures in bus():
+            show(name, figures)
+        return
     kafka, ns = Kafka(), unique("bench")
     try:
         with server(kafka) as maas:
@@ -43,16 +49,18 @@ def measure(scenario: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("cargo xtask bench")
-    parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)}; all by default")
+    parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")
     parser.add_argument("--check", action="store_true", help="only see that the benchmark can run")
     arguments = parser.parse_args()
-    scenarios = arguments.scenarios or list(SCENARIOS)
-    if unknown := [name for name in scenarios if name not in SCENARIOS]:
-        parser.error(f"there is no scenario {unknown[0]}: choose from {', '.join(SCENARIOS)}")
+    scenarios = arguments.scenarios or NAMES
+    if unknown := [name for name in scenarios if name not in NAMES]:
+        parser.error(f"there is no scenario {unknown[0]}: choose from {', '.join(NAMES)}")
     if set(scenarios) & set(UNDER_LOAD) and (missing := [name for name, path in PROGRAMS.items() if not path]):
         parser.error(
             f"look-ups need {' and '.join(missing)}. On Debian or Ubuntu: sudo apt-get install wrk nginx-light"
         )
+    if "bus" in scenarios and not PROGRAMS["wrk"]:
+        parser.error("the bus needs wrk. On Debian or Ubuntu: sudo apt-get install wrk")
     if arguments.check:
         return
 

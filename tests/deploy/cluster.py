@@ -1,4 +1,4 @@
-"""Stands for a cluster: runs the container of a rendered Deployment as a process, with its variables and volumes.
+"""Stands for a cluster: runs the container of a rendered pod as a process, with its variables and volumes.
 
 Paths move below a folder of the test's, and ports and Service names to loopback.
 """
@@ -7,16 +7,17 @@ import os
 import re
 import ssl
 
-from harness import unique
+import jwt
+from harness import bus, unique
 from harness.agent import Issuer, Reply
 from harness.certificates import Certificate, mount
 from harness.server import Caller, Process
 
-PROGRAMS = {"maas-server": "MAAS_SERVER", "maas-agent": "MAAS_AGENT"}
+PROGRAMS = {"maas-server": os.environ["MAAS_SERVER"], "maas-agent": os.environ["MAAS_AGENT"], "maas-bus": bus.program()}
 
 
 class ApiServer(Issuer):
-    """Has an authority of its own, and gives its keys only for one of the `pod_tokens`."""
+    """Has an authority of its own, and gives its keys or reviews a token only for one of the `pod_tokens`."""
 
     def __init__(self, folder):
         self.authority, self.pod_tokens = Certificate(), set()
@@ -33,7 +34,15 @@ class ApiServer(Issuer):
     def answer(self, request):
         if request.headers.get("Authorization", "").removeprefix("Bearer ") not in self.pod_tokens:
             return Reply(403)
+        if (request.command, request.path) == ("POST", "/apis/authentication.k8s.io/v1/tokenreviews"):
+            return Reply(201, {"status": self._review(request.json()["spec"]["token"])})
         return Reply(body=self.jwks()) if request.path == "/openid/v1/jwks" else Reply(404)
+
+    def _review(self, token):
+        if token not in self.pod_tokens:
+            return {"authenticated": False}
+        username = jwt.decode(token, options={"verify_signature": False})["sub"]
+        return {"authenticated": True, "user": {"username": username}}
 
     def project(self, namespace, account, audience=None):
         token = self.token(namespace, account, aud=[audience or self.url])
@@ -61,7 +70,7 @@ class Cluster:
         [port] = container["ports"]
         assert settings["HTTP_SERVER_BIND"] == f":{port['containerPort']}"
 
-        pod = Process(os.environ[PROGRAMS[container["name"]]], settings)
+        pod = Process(PROGRAMS[container["name"].removesuffix("-publish")], settings)
         self.stack.callback(pod.log.unlink, missing_ok=True)
         self.stack.callback(pod.kill)
         pod.start()

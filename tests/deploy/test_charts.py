@@ -14,11 +14,15 @@ DATABASE = {"address": "postgres", "secret": "maas-database"}
 REQUIRED = {
     "maas-server": IMAGE | {"database": DATABASE, "credentials": {"secret": "maas-credentials"}},
     "maas-agent": IMAGE | {"server": {"url": "http://maas-server.maas.svc:8080"}},
+    "maas-bus": IMAGE | {"database": {"secret": "bus-database"}, "auth": {"master": {"secret": "bus-master"}}},
 }
+SHARED = {"tls": {"secret": "own-tls"}, "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}}}
+TOKENS = {"tokens": {"enabled": True, "bindDiscoveryRole": True}}
+REVIEWS = {"auth": {"method": "kubernetes", "master": {"uid": "admin"}}}
 OPTIONAL = {
-    "tls": {"secret": "own-tls"},
-    "tokens": {"enabled": True, "bindDiscoveryRole": True},
-    "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+    "maas-server": SHARED | TOKENS,
+    "maas-agent": SHARED | TOKENS,
+    "maas-bus": SHARED | REVIEWS | {"publishOnly": {"enabled": True}, "alerts": {"enabled": True}},
 }
 each_chart = pytest.mark.parametrize("chart", REQUIRED)
 
@@ -38,7 +42,7 @@ def variables(release):
 
 @each_chart
 def test_lint_passes(chart):
-    for values in {}, OPTIONAL:
+    for values in {}, OPTIONAL[chart]:
         assert "0 chart(s) failed" in helm("lint", "--strict", CHARTS / chart, values=REQUIRED[chart] | values)
 
 
@@ -66,7 +70,8 @@ def test_defaults_are_two_restricted_replicas_with_no_secret_in_sight(chart):
 
 @each_chart
 def test_objects_find_each_other(chart):
-    release = render(chart, **OPTIONAL, name="other", podLabels={"team": "a", "app.kubernetes.io/name": "mine"})
+    labels = {"team": "a", "app.kubernetes.io/name": "mine"}
+    release = render(chart, **OPTIONAL[chart], name="other", podLabels=labels).part(chart)
 
     service, monitor, pod = release.one("Service"), release.one("ServiceMonitor"), release.pod
     selectors = [release.one(kind)["spec"]["selector"]["matchLabels"] for kind in ("Deployment", "PodDisruptionBudget")]
@@ -120,6 +125,15 @@ def test_settings_and_pod_fields_arrive_as_written(chart):
         ("maas-agent", {"credentials": {"secret": ""}}, "set credentials.secret to"),
         ("maas-agent", {"settings": {"HTTP_SERVER_BIND": ":80"}}, "use the value service.port"),
         ("maas-agent", {"tokens": {"enabled": "no"}}, "tokens.enabled"),
+        ("maas-bus", {"database": {}}, "set database.secret to"),
+        ("maas-bus", {"auth": {}}, "set auth.master.secret to"),
+        ("maas-bus", {"auth": {"method": "kubernetes"}}, "both auth.method and auth.master.uid"),
+        ("maas-bus", {"auth": {"enabled": False, "method": "kubernetes"}}, "set auth.enabled to true"),
+        ("maas-bus", {"auth": {"method": "custom", "master": {"uid": "a"}}}, "set auth.endpoint to"),
+        ("maas-bus", {"auth": REVIEWS["auth"] | {"endpoint": "http://uids"}}, "set auth.method to custom"),
+        ("maas-bus", {"auth": {"method": "oidc"}}, "auth.method"),
+        ("maas-bus", {"settings": {"DATABASE_URL": "postgres://"}}, "use the value database.secret"),
+        ("maas-bus", {"publishOnly": {"enabled": True, "settings": {"AUTH_MASTER_TOKEN": "a"}}}, "auth.master.secret"),
     ],
 )
 def test_missing_or_wrong_value_is_named(chart, values, cause):
@@ -140,11 +154,45 @@ def test_server_chart_ships_the_rules_and_the_dashboard():
     assert dashboard["metadata"]["labels"]["grafana_dashboard"] == "1"
 
 
-def test_packed_agent_chart_needs_nothing_beside_it(tmp_path):
-    helm("package", CHARTS / "maas-agent", "--destination", tmp_path)
+def test_publishers_are_apart_from_the_bus_and_local_to_their_node():
+    own = {"enabled": True, "tolerations": [{"operator": "Exists"}], "settings": {"B": False}}
+    values = {"publishOnly": own, "nodeSelector": {"disk": "on"}, "settings": {"A": "a", "B": True}}
+    release = render("maas-bus", **OPTIONAL["maas-bus"] | values)
+    main, publishers = release.part("maas-bus"), release.part("maas-bus-publish")
+
+    for part, other in (main, publishers), (publishers, main):
+        selectors = [each["spec"]["selector"] for each in part.objects if "selector" in each.get("spec", {})]
+        assert len(selectors) >= 3
+        for selector in selectors:
+            labels = selector.get("matchLabels", selector).items()
+            assert labels <= part.pod["metadata"]["labels"].items()
+            assert not labels <= other.pod["metadata"]["labels"].items()
+    assert release.all("Service")["maas-bus-publish"]["spec"]["internalTrafficPolicy"] == "Local"
+    assert "internalTrafficPolicy" not in main.one("Service")["spec"]
+    assert variables(publishers) == variables(main) | {"PUBLISH_ONLY": "true", "DB_POOL_SIZE": "4", "B": "false"}
+    assert variables(main)["B"] == "true"
+    pod = publishers.pod["spec"]
+    assert (pod["tolerations"], pod.get("nodeSelector")) == (own["tolerations"], None)
+    assert main.pod["spec"]["nodeSelector"] == {"disk": "on"}
+    assert [pod["serviceAccountName"]] == list(release.all("ServiceAccount"))
+
+
+def test_bus_may_review_tokens_and_nothing_else():
+    release = render("maas-bus", **REVIEWS)
+
+    role, binding = release.one("ClusterRole"), release.one("ClusterRoleBinding")
+    reviews = {"apiGroups": ["authentication.k8s.io"], "resources": ["tokenreviews"], "verbs": ["create"]}
+    assert (role["rules"], binding["roleRef"]["name"]) == ([reviews], role["metadata"]["name"])
+    unbound = render("maas-bus", auth=REVIEWS["auth"] | {"bindReviewRole": False})
+    assert not unbound.all("ClusterRole") and not unbound.all("ClusterRoleBinding")
+
+
+@pytest.mark.parametrize("chart", ["maas-agent", "maas-bus"])
+def test_packed_chart_needs_nothing_beside_it(chart, tmp_path):
+    helm("package", CHARTS / chart, "--destination", tmp_path)
 
     [archive] = tmp_path.iterdir()
-    assert Release(archive, "shop", REQUIRED["maas-agent"]).objects == render("maas-agent").objects
+    assert Release(archive, "shop", REQUIRED[chart]).objects == render(chart).objects
 
 
 @each_chart

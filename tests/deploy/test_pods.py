@@ -1,16 +1,14 @@
 """The real programs, given what the charts render from the values in docs/kubernetes.md."""
 
 import json
-import os
 import re
 import signal
 import subprocess
-from contextlib import ExitStack
 
 import jwt
 import pytest
 import yaml
-from deploy.cluster import PROGRAMS, ApiServer, Cluster
+from deploy.cluster import PROGRAMS
 from harness import eventually
 from harness.docs import blocks, page
 from harness.helm import Release
@@ -25,14 +23,11 @@ MANAGER = "manager", "manager-secret"
 
 
 @pytest.fixture
-def cluster(ns, tmp_path):
-    with ApiServer(tmp_path / "api") as api, ExitStack() as stack:
-        yield Cluster(api, tmp_path, stack)
+def start_server(ns, cluster, postgres, kafka):
+    """start_server(**values): a release and its pod, with the page's Secrets, on the tests' PostgreSQL and Kafka.
 
-
-@pytest.fixture
-def start_server(cluster, postgres, kafka):
-    """start_server(**values): a release and its pod, with the page's Secrets, on the tests' PostgreSQL and Kafka."""
+    `ns` comes first, so that its topics are swept once the pods have gone.
+    """
     cluster.secrets |= {
         "maas-database": {"username": "postgres", "password": "postgres"},
         "maas-credentials": {"cipher-key": "0123456789abcdef" * 2, "manager-password": MANAGER[1]},
@@ -57,7 +52,7 @@ def onboard(cluster, server, namespace):
 
 
 @pytest.mark.parametrize("with_tls", [False, True], ids=["plain", "TLS"])
-def test_pods_serve_a_topic_and_leave_gracefully(cluster, start_server, authority, kafka, ns, with_tls):
+def test_pods_serve_a_topic_and_leave_gracefully(start_server, cluster, authority, kafka, ns, with_tls):
     cluster.secrets |= {"maas-server-tls": authority.issue().files(), "maas-agent-tls": authority.issue().files()}
     cluster.config_maps["maas-ca"] = {"ca.crt": authority.pem}
     server_tls, agent_tls = (PRINTED[f"{name}-tls.yaml"] if with_tls else {} for name in ("server", "agent"))
@@ -83,7 +78,7 @@ def test_pods_serve_a_topic_and_leave_gracefully(cluster, start_server, authorit
     service.post("kafka/topic", request, expect=200)
 
 
-def test_optional_values_reach_the_programs(cluster, start_server, issuer, tenant_manager, ns):
+def test_optional_values_reach_the_programs(start_server, cluster, issuer, tenant_manager, ns):
     cluster.secrets["maas-credentials"] |= {"deployer-username": "pipeline", "deployer-password": "deployer-secret"}
     _, server = start_server(tokens={"enabled": True}, settings={"LOG_FORMAT": "json"})
 
@@ -106,10 +101,10 @@ def test_optional_values_reach_the_programs(cluster, start_server, issuer, tenan
     assert jwt.decode(shown, options={"verify_signature": False})["aud"] == ["netcracker"]
 
 
-@pytest.mark.parametrize("variable", PROGRAMS.values())
-def test_programs_need_only_libraries_that_the_image_has(variable):
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_programs_need_only_libraries_that_the_image_has(name):
     """A distroless image has no zlib, for one, so that must be linked in."""
-    listed = subprocess.run(["ldd", os.environ[variable]], capture_output=True, text=True, check=True).stdout
+    listed = subprocess.run(["ldd", PROGRAMS[name]], capture_output=True, text=True, check=True).stdout
 
     needed = set(re.findall(r"(lib\S+?)\.so\S* =>", listed))
     assert {"libc"} <= needed <= {"libc", "libdl", "libm", "libpthread", "librt", "libgcc_s", "libstdc++"}

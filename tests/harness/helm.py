@@ -1,5 +1,6 @@
 """The real Helm on the charts in deploy/. It only reads them: no command here reaches for a cluster."""
 
+import copy
 import json
 import os
 import subprocess
@@ -35,8 +36,22 @@ class Release:
         self.namespace = namespace
         text = helm("template", "release", CHARTS / chart, "--namespace", namespace, values=values)
         self.objects = [each for each in yaml.safe_load_all(text) if each]
-        self.pod = self.one("Deployment")["spec"]["template"]
-        [self.container] = self.pod["spec"]["containers"]
+
+    def part(self, name):
+        """Only the objects that are labelled with this name, for a release that has two kinds of pod."""
+        part = copy.copy(self)
+        part.objects = [each for each in self.objects if each["metadata"]["labels"]["app.kubernetes.io/name"] == name]
+        return part
+
+    @property
+    def pod(self):
+        [workload] = [each for each in self.objects if each["kind"] in ("Deployment", "DaemonSet")]
+        return workload["spec"]["template"]
+
+    @property
+    def container(self):
+        [container] = self.pod["spec"]["containers"]
+        return container
 
     def all(self, kind):
         return {each["metadata"]["name"]: each for each in self.objects if each["kind"] == kind}

@@ -1,4 +1,4 @@
-{{/* The objects that are the same for the server and the agent. The agent's chart links to this folder. */}}
+{{/* The objects that are the same for every program. The other charts link to this folder. */}}
 
 {{- define "maas.selector" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
@@ -96,6 +96,14 @@ spec:
           secret: {name: {{ quote $.Values.tls.secret }}, key: {{ quote . }}}
         {{- end }}
       {{- end }}
+{{- end }}
+
+{{- define "maas.alerts" -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "maas.metadata" (list . "" .Values.alerts.labels) }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
 
 {{- define "maas.discoveryBinding" -}}

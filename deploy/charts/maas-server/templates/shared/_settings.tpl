@@ -1,22 +1,25 @@
-{{/* What both programs are given, in the form that maas.deployment takes. */}}
+{{/* What every program is given, in the form that maas.pod takes. The bus has no `tokens`. */}}
 {{- define "maas.sharedPart" -}}
+port: 8080
+readiness: /ready
 reserved:
   HTTP_SERVER_BIND: service.port
   HTTP_SERVER_TLS_CERT_FILE: tls.secret
   HTTP_SERVER_TLS_KEY_FILE: tls.secret
   SHUTDOWN_DELAY: shutdownDelaySeconds
+  {{- if .Values.tokens }}
   KUBERNETES_M2M_ENABLED: tokens.enabled
   M2M_ISSUER: tokens.issuer
   M2M_JWKS: tokens.jwks
+  {{- end }}
 settings:
-  HTTP_SERVER_BIND: ":8080"
   SHUTDOWN_DELAY: {{ .Values.shutdownDelaySeconds }}s
-  KUBERNETES_M2M_ENABLED: {{ .Values.tokens.enabled }}
   {{- if .Values.tls.secret }}
   HTTP_SERVER_TLS_CERT_FILE: /var/run/secrets/maas/tls/tls.crt
   HTTP_SERVER_TLS_KEY_FILE: /var/run/secrets/maas/tls/tls.key
   {{- end }}
   {{- with .Values.tokens }}
+  KUBERNETES_M2M_ENABLED: {{ .enabled }}
   {{- if and .enabled .issuer }}
   M2M_ISSUER: {{ quote .issuer }}
   {{- with .jwks }}
@@ -35,13 +38,18 @@ volumes:
         name: {{ quote . }}
         items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
   {{- end }}
-  {{- if and .Values.tokens.enabled (not .Values.tokens.issuer) }}
+  {{- if and .Values.tokens .Values.tokens.enabled (not .Values.tokens.issuer) }}
   service-account:
-    - serviceAccountToken: {path: token}
-    - configMap:
-        name: kube-root-ca.crt
-        items: [{key: ca.crt, path: ca.crt}]
+    {{- include "maas.apiServerLogin" . | nindent 4 }}
   {{- end }}
+{{- end }}
+
+{{/* The volume that holds the pod's own token, and the API server's authority. */}}
+{{- define "maas.apiServerLogin" -}}
+- serviceAccountToken: {path: token}
+- configMap:
+    name: kube-root-ca.crt
+    items: [{key: ca.crt, path: ca.crt}]
 {{- end }}
 
 {{/* The container's variables. Takes the values, and the program's part. */}}

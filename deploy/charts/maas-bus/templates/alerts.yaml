@@ -1,0 +1,3 @@
+{{- if .Values.alerts.enabled }}
+{{ include "maas.alerts" . }}
+{{- end }}

@@ -1,0 +1,1 @@
+{{ include "maas.deployment" (list . (include "maas-bus.part" . | fromYaml)) }}
