@@ -637,6 +637,143 @@ paths:
                   $ref: '#/components/schemas/Registration'
         default:
           $ref: '#/components/responses/Error'
+  /api/v2/bus/channel:
+    post:
+      tags:
+      - channels
+      summary: Get or create a channel with its key
+      operationId: post_v2_bus_channel
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: onChannelExists
+        in: query
+        description: '`merge` adopts a channel that the bus has and that is not registered; `fail` by default.'
+        required: false
+        schema:
+          type: string
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ChannelBody'
+      responses:
+        '201':
+          description: Created.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChannelReply'
+        '200':
+          description: It existed, and has the settings that were given.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChannelReply'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - channels
+      summary: Delete a channel with its messages
+      operationId: delete_v2_bus_channel
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ChannelName'
+      responses:
+        '204':
+          description: It is gone.
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/bus/channel/get-by-classifier:
+    post:
+      tags:
+      - channels
+      summary: Look a channel up
+      operationId: post_v2_bus_channel_get_by_classifier
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClassifierBody'
+      responses:
+        '200':
+          description: Found.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChannelReply'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/bus/channel/search:
+    post:
+      tags:
+      - channels
+      summary: Find channels
+      operationId: post_v2_bus_channel_search
+      description: Needs the role agent.
+      security:
+      - basic: []
+      - bearer: []
+      parameters:
+      - name: X-Origin-Namespace
+        in: header
+        description: The namespace to act in. A token names its own.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ChannelCriteria'
+      responses:
+        '200':
+          description: Those within the caller's reach, with their passwords.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/ChannelReply'
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/config:
     post:
       tags:
@@ -2987,6 +3124,234 @@ paths:
                 $ref: '#/components/schemas/RabbitInstance'
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/bus/instances:
+    get:
+      tags:
+      - instances
+      summary: List the instances
+      operationId: get_v1_bus_instances
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: With their credentials.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/bus/instances:
+    get:
+      tags:
+      - instances
+      summary: List the instances
+      operationId: get_v2_bus_instances
+      description: Needs the role manager.
+      security:
+      - basic: []
+      responses:
+        '200':
+          description: With their credentials.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/bus/instance:
+    post:
+      tags:
+      - instances
+      summary: Check and register an instance
+      operationId: post_v1_bus_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BusInstance'
+      responses:
+        '200':
+          description: As it is stored. The first is always the default.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    put:
+      tags:
+      - instances
+      summary: Check and replace an instance
+      operationId: put_v1_bus_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BusInstance'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - instances
+      summary: Remove an instance that nothing uses
+      operationId: delete_v1_bus_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/bus/instance:
+    post:
+      tags:
+      - instances
+      summary: Check and register an instance
+      operationId: post_v2_bus_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BusInstance'
+      responses:
+        '200':
+          description: As it is stored. The first is always the default.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    put:
+      tags:
+      - instances
+      summary: Check and replace an instance
+      operationId: put_v2_bus_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BusInstance'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+    delete:
+      tags:
+      - instances
+      summary: Remove an instance that nothing uses
+      operationId: delete_v2_bus_instance
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it was stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/bus/instance/default:
+    put:
+      tags:
+      - instances
+      summary: Make one the default
+      operationId: put_v1_bus_instance_default
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v2/bus/instance/default:
+    put:
+      tags:
+      - instances
+      summary: Make one the default
+      operationId: put_v2_bus_instance_default
+      description: Needs the role manager.
+      security:
+      - basic: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InstanceId'
+      responses:
+        '200':
+          description: As it is stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BusInstance'
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/auth/account/manager:
     post:
       tags:
@@ -3468,7 +3833,7 @@ paths:
     get:
       tags:
       - inventory
-      summary: List and search topics and vhosts
+      summary: List and search topics, vhosts and channels
       operationId: get_ops_v1_entities
       description: Needs the role agent or manager.
       security:
@@ -3483,7 +3848,7 @@ paths:
           type: string
       - name: kind
         in: query
-        description: '`topic` or `vhost`.'
+        description: '`topic`, `vhost` or `channel`.'
         required: false
         schema:
           type: string
@@ -3536,7 +3901,7 @@ paths:
     get:
       tags:
       - inventory
-      summary: Show a topic or vhost, with its messages and consumers
+      summary: Show a topic, vhost or channel, with its messages and consumers
       operationId: get_ops_v1_entities_kind_instance_name
       description: Needs the role agent or manager.
       security:
@@ -3964,7 +4329,7 @@ paths:
     get:
       tags:
       - monitoring
-      summary: Which broker has each topic and vhost
+      summary: Which broker has each topic, vhost and channel
       operationId: get_v2_monitoring_entity_distribution
       description: Needs the role manager.
       security:
@@ -4326,6 +4691,148 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/ApiSpec'
+    BusInstance:
+      type: object
+      properties:
+        id:
+          type: string
+          description: A random UUID if it is empty at registration.
+          default: ''
+        url:
+          type: string
+          description: The base address, which is handed to applications too.
+          default: ''
+        token:
+          type: string
+          description: The bus's `AUTH_MASTER_TOKEN`. A reply has `***`, with which, or without any, an update of the same `url` keeps it.
+          default: ''
+        default:
+          type: boolean
+          default: false
+    ChannelBody:
+      type: object
+      description: A setting that a get-or-create leaves out keeps its value. One that a document leaves out is unset.
+      properties:
+        classifier:
+          $ref: '#/components/schemas/ClassifierBody'
+          default:
+            name: ''
+            namespace: ''
+            tenantId: ''
+        instance:
+          type: string
+          description: By default, the default instance. A channel never moves.
+          default: ''
+        expireMessages:
+          type:
+          - boolean
+          - 'null'
+          description: Whether the bus deletes the messages that every subscription is done with.
+          default: null
+        forceMessageExpirationTime:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: With `expireMessages`, the seconds after which a message is deleted, read or not.
+          default: null
+        defaultMaxReads:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: After how many deliveries a message is dead; 0 for no limit.
+          default: null
+        defaultReadTimeout:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: For how many seconds a delivered message is hidden, from 1.
+          default: null
+    ChannelCriteria:
+      type: object
+      description: Exact, and all that are given must hold.
+      properties:
+        classifier:
+          $ref: '#/components/schemas/ClassifierBody'
+          default:
+            name: ''
+            namespace: ''
+            tenantId: ''
+        namespace:
+          type: string
+          default: ''
+        instance:
+          type: string
+          default: ''
+    ChannelName:
+      type: object
+      properties:
+        classifier:
+          $ref: '#/components/schemas/ClassifierBody'
+          default:
+            name: ''
+            namespace: ''
+            tenantId: ''
+    ChannelReply:
+      type: object
+      required:
+      - url
+      - name
+      - classifier
+      - namespace
+      - instance
+      - username
+      - password
+      - settings
+      properties:
+        url:
+          type: string
+          description: The bus's base address.
+        name:
+          type: string
+          description: On the bus.
+        classifier:
+          $ref: '#/components/schemas/ClassifierReply'
+        namespace:
+          type: string
+        instance:
+          type: string
+        username:
+          type: string
+          description: With the password, a Basic login that opens only this channel.
+        password:
+          type: string
+          description: Begins with `plain:`.
+        settings:
+          $ref: '#/components/schemas/ChannelSettings'
+    ChannelSettings:
+      type: object
+      description: Null leaves it to the bus.
+      required:
+      - expireMessages
+      properties:
+        expireMessages:
+          type: boolean
+        forceMessageExpirationTime:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        defaultMaxReads:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        defaultReadTimeout:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
     ClassifierBody:
       type: object
       description: The name by which an application asks for a topic or vhost. `name` and `namespace` are required, except in a search.
@@ -4602,7 +5109,7 @@ components:
       properties:
         kind:
           type: string
-          description: '`topic` or `vhost`.'
+          description: '`topic`, `vhost` or `channel`.'
         name:
           type: string
           description: On the broker.
@@ -4718,6 +5225,11 @@ components:
           items:
             $ref: '#/components/schemas/QueueItem'
           description: Of a vhost.
+        subscriptions:
+          type: array
+          items:
+            $ref: '#/components/schemas/SubscriptionItem'
+          description: Of a channel that has any.
     EntityUser:
       type: object
       required:
@@ -4904,6 +5416,10 @@ components:
           oneOf:
           - $ref: '#/components/schemas/HealthPart'
           - type: 'null'
+        bus:
+          oneOf:
+          - $ref: '#/components/schemas/HealthPart'
+          - type: 'null'
     HealthStatus:
       type: string
       enum:
@@ -4927,7 +5443,7 @@ components:
       properties:
         kind:
           type: string
-          description: '`kafka` or `rabbit`.'
+          description: '`kafka`, `rabbit` or `bus`.'
         id:
           type: string
         default:
@@ -5096,6 +5612,7 @@ components:
       - partitions
       - vhosts
       - queues
+      - channels
       - quota
       - problems
       - paused
@@ -5120,12 +5637,15 @@ components:
           type: integer
           description: Those that documents have declared.
           minimum: 0
+        channels:
+          type: integer
+          minimum: 0
         quota:
           $ref: '#/components/schemas/Amounts'
           description: The limits in force.
         problems:
           type: integer
-          description: Its topics and vhosts that are drifted, lost or unknown.
+          description: Its topics, vhosts and channels that are drifted, lost or unknown.
           minimum: 0
         paused:
           type: boolean
@@ -5292,7 +5812,7 @@ components:
           description: '`create`, `update`, `replace` or `delete`.'
         kind:
           type: string
-          description: Such as `topic`, `template`, `definition`, `vhost`, `queue` or `binding`.
+          description: Such as `topic`, `template`, `definition`, `vhost`, `queue`, `binding` or `channel`.
         name:
           type: string
         namespace:
@@ -5552,7 +6072,9 @@ components:
       properties:
         kind:
           type: string
-          description: '`topic`, `kafka-user`, `acl`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.'
+          description: |-
+            `topic`, `kafka-user`, `acl`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy`,
+            `shovel`, `channel` or `key`.
         name:
           type: string
         instance:
@@ -5733,6 +6255,29 @@ components:
           description: Null if there are none.
     String:
       type: string
+    SubscriptionItem:
+      type: object
+      required:
+      - name
+      - lag
+      - unfinished
+      - dead
+      properties:
+        name:
+          type: string
+        lag:
+          type: integer
+          format: int64
+          minimum: 0
+        unfinished:
+          type: integer
+          format: int64
+          description: Delivered, and not completed yet.
+          minimum: 0
+        dead:
+          type: integer
+          format: int64
+          minimum: 0
     TemplateReply:
       allOf:
       - $ref: '#/components/schemas/SettingsReply'

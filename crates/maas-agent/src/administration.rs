@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode_str;
 
 /// Under `/api/v1` and `/api/v2`, each with all below it.
-const VERSIONED: [&[&str]; 7] = [
+const VERSIONED: [&[&str]; 9] = [
     &["auth"],
     &["namespace"],
     &["monitoring"],
@@ -13,6 +13,8 @@ const VERSIONED: [&[&str]; 7] = [
     &["kafka", "instances"],
     &["rabbit", "instance"],
     &["rabbit", "instances"],
+    &["bus", "instance"],
+    &["bus", "instances"],
 ];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,8 +53,8 @@ mod tests {
     use super::*;
 
     const ADMINISTRATIVE: &str =
-        "/api/(bluegreen|v[12]/(auth|namespace|monitoring|(kafka|rabbit)/instances?))(/[a-z]{1,5}){0,2}";
-    const ORDINARY: &str = "/api/v[12]/(tenants|config|authors|(kafka|rabbit)/(topic|vhost|instance-designator))\
+        "/api/(bluegreen|v[12]/(auth|namespace|monitoring|(kafka|rabbit|bus)/instances?))(/[a-z]{1,5}){0,2}";
+    const ORDINARY: &str = "/api/v[12]/(tenants|config|authors|(kafka|rabbit|bus)/(topic|vhost|channel|instance-designator))\
                             (/(auth|namespace|instance|a\\.b|\\.\\.\\.)){0,2}";
 
     /// A path with letters in either case, slashes doubled, and bytes percent-encoded, all at random.

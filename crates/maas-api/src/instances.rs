@@ -1,7 +1,9 @@
-//! Broker instances on the wire. Tools read them and send them back, so a reply is the body, secrets included.
+//! Broker instances on the wire. Tools read them and send them back, so a reply is the body, secrets included,
+//! except for a bus's token, which opens every channel and is never shown.
 
 use std::collections::BTreeMap;
 
+use maas_domain::bus::BusEndpoint;
 use maas_domain::instance::{Endpoint, Instance};
 use maas_domain::kafka::{Credential, Credentials, Isolated, KafkaEndpoint, Protocol};
 use maas_domain::rabbit::RabbitEndpoint;
@@ -10,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::given;
+use crate::{HIDDEN, given};
 
 pub trait InstanceBody: DeserializeOwned + Serialize + ToSchema + Send + 'static {
     type Endpoint: Endpoint;
@@ -180,5 +182,37 @@ impl InstanceBody for RabbitInstance {
     fn show(instance: &Instance<RabbitEndpoint>) -> Self {
         let Instance { id, default, endpoint: RabbitEndpoint { api_url, amqp_url, user, password } } = instance.clone();
         Self { id, api_url, amqp_url, user, password, default }
+    }
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[serde(default)]
+pub struct BusInstance {
+    /// A random UUID if it is empty at registration.
+    id: String,
+    /// The base address, which is handed to applications too.
+    url: String,
+    /// The bus's `AUTH_MASTER_TOKEN`. A reply has `***`, with which, or without any, an update of the same `url` keeps it.
+    #[schema(value_type = String)]
+    token: Secret,
+    default: bool,
+}
+
+impl InstanceBody for BusInstance {
+    type Endpoint = BusEndpoint;
+
+    fn parse(self, known: Option<&Registry>) -> Result<Instance<BusEndpoint>, Refusal> {
+        let stored = known.and_then(|registry| BusEndpoint::instances(registry).get(&self.id));
+        // The stored token is sent to no other address than the one that it was given for.
+        let stored = stored.map(|it| &it.endpoint).filter(|it| it.url == self.url.trim_end_matches('/'));
+        let token = match self.token.expose() {
+            "" | HIDDEN => stored.map(|it| it.token.clone()).unwrap_or_default(),
+            _ => self.token,
+        };
+        Ok(Instance { id: self.id, default: self.default, endpoint: BusEndpoint::new(&self.url, token)? })
+    }
+
+    fn show(Instance { id, default, endpoint }: &Instance<BusEndpoint>) -> Self {
+        Self { id: id.clone(), url: endpoint.url.clone(), token: Secret::new(HIDDEN), default: *default }
     }
 }

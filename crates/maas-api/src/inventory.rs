@@ -37,7 +37,7 @@ impl OwnerBody {
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct EntityItem<'a> {
-    /// `topic` or `vhost`.
+    /// `topic`, `vhost` or `channel`.
     kind: &'static str,
     /// On the broker.
     name: &'a str,
@@ -114,6 +114,19 @@ struct EntityUsage<'a> {
     groups: Vec<GroupItem<'a>>,
     /// Of a vhost.
     queues: Vec<QueueItem<'a>>,
+    /// Of a channel that has any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    subscriptions: Vec<SubscriptionItem<'a>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct SubscriptionItem<'a> {
+    name: &'a str,
+    lag: u64,
+    /// Delivered, and not completed yet.
+    unfinished: u64,
+    dead: u64,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -146,6 +159,12 @@ impl<'a> From<&'a Described> for EntityReply<'a> {
             messages: it.messages,
             consumers: it.consumers,
         };
+        let subscription = |it: &'a inventory::SubscriptionUsage| SubscriptionItem {
+            name: &it.name,
+            lag: it.lag,
+            unfinished: it.unfinished,
+            dead: it.dead,
+        };
         Self {
             item: EntityItem::of(listed),
             settings: listed.entity.settings(),
@@ -154,6 +173,7 @@ impl<'a> From<&'a Described> for EntityReply<'a> {
                 consumers: usage.consumers,
                 groups: usage.groups.iter().map(group).collect(),
                 queues: usage.queues.iter().map(queue).collect(),
+                subscriptions: usage.subscriptions.iter().map(subscription).collect(),
             }),
             usage_error: usage.as_ref().err().map(String::as_str),
         }
@@ -169,9 +189,10 @@ struct NamespaceItem<'a> {
     vhosts: usize,
     /// Those that documents have declared.
     queues: usize,
+    channels: usize,
     /// The limits in force.
     quota: Amounts,
-    /// Its topics and vhosts that are drifted, lost or unknown.
+    /// Its topics, vhosts and channels that are drifted, lost or unknown.
     problems: usize,
     paused: bool,
     /// The id of its composite.
@@ -197,6 +218,7 @@ impl<'a> NamespaceItem<'a> {
             partitions: summary.totals.partitions,
             vhosts: summary.totals.vhosts,
             queues: summary.totals.queues,
+            channels: summary.totals.channels,
             quota: (&summary.quota).into(),
             problems: summary.totals.problems(),
             paused: summary.is_paused,
@@ -213,7 +235,7 @@ impl<'a> NamespaceItem<'a> {
 
 #[derive(Debug, Serialize, ToSchema)]
 struct InstanceItem<'a> {
-    /// `kafka` or `rabbit`.
+    /// `kafka`, `rabbit` or `bus`.
     kind: &'static str,
     id: &'a str,
     default: bool,

@@ -6,6 +6,7 @@
 
 pub mod accounts;
 pub mod bluegreen;
+pub mod bus;
 mod classifier;
 pub mod config;
 pub mod designator;

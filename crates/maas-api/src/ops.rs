@@ -106,7 +106,8 @@ pub struct ScanReply {
 
 #[derive(Debug, Serialize, ToSchema)]
 struct ScanItem {
-    /// `topic`, `kafka-user`, `acl`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy` or `shovel`.
+    /// `topic`, `kafka-user`, `acl`, `vhost`, `user`, `permission`, `exchange`, `queue`, `binding`, `policy`,
+    /// `shovel`, `channel` or `key`.
     kind: &'static str,
     name: String,
     instance: String,

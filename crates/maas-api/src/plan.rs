@@ -27,7 +27,7 @@ pub struct PlanReply {
 pub struct PlannedChange {
     /// `create`, `update`, `replace` or `delete`.
     pub action: &'static str,
-    /// Such as `topic`, `template`, `definition`, `vhost`, `queue` or `binding`.
+    /// Such as `topic`, `template`, `definition`, `vhost`, `queue`, `binding` or `channel`.
     pub kind: &'static str,
     pub name: String,
     pub namespace: String,

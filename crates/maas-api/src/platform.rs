@@ -78,12 +78,15 @@ pub struct HealthReply {
     kafka: Option<HealthPart>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rabbit: Option<HealthPart>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bus: Option<HealthPart>,
 }
 
 impl HealthReply {
-    pub fn new(postgres: HealthPart, kafka: Option<HealthPart>, rabbit: Option<HealthPart>) -> Self {
-        let status = kafka.iter().chain(&rabbit).fold(postgres.status, |worst, part| worst.max(part.status));
-        Self { status, postgres, kafka, rabbit }
+    pub fn new(postgres: HealthPart, [kafka, rabbit, bus]: [Option<HealthPart>; 3]) -> Self {
+        let status =
+            kafka.iter().chain(&rabbit).chain(&bus).fold(postgres.status, |worst, part| worst.max(part.status));
+        Self { status, postgres, kafka, rabbit, bus }
     }
 }
 

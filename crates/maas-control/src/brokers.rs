@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use maas_channels::Bus;
 use maas_domain::Registry;
+use maas_domain::bus::BusEndpoint;
 use maas_domain::instance::{Endpoint, Instance};
 use maas_domain::kafka::{Connection, KafkaEndpoint};
 use maas_domain::rabbit::RabbitEndpoint;
@@ -19,6 +21,7 @@ pub(crate) struct Brokers {
     kafka_metrics: maas_kafka::Metrics,
     kafka: Clients<KafkaEndpoint, Cluster>,
     rabbit: Clients<RabbitEndpoint, Broker>,
+    bus: Clients<BusEndpoint, Bus>,
 }
 
 struct Clients<E, C>(Mutex<HashMap<String, (E, Arc<C>)>>);
@@ -42,8 +45,8 @@ impl<E: Endpoint, C> Clients<E, C> {
 
 impl Brokers {
     pub(crate) fn new(kafka_timeout: Duration, metrics: &prometheus::Registry) -> Result<Self> {
-        let (kafka, rabbit) = (Clients(Mutex::default()), Clients(Mutex::default()));
-        Ok(Self { kafka_timeout, kafka_metrics: maas_kafka::Metrics::new(metrics)?, kafka, rabbit })
+        let (kafka, rabbit, bus) = (Clients(Mutex::default()), Clients(Mutex::default()), Clients(Mutex::default()));
+        Ok(Self { kafka_timeout, kafka_metrics: maas_kafka::Metrics::new(metrics)?, kafka, rabbit, bus })
     }
 
     pub(crate) fn kafka(&self, registry: &Registry, id: &str) -> Result<Arc<Cluster>> {
@@ -54,10 +57,15 @@ impl Brokers {
         self.rabbit.get(registry, id, |endpoint| Ok(Broker::new(endpoint.clone())))
     }
 
+    pub(crate) fn bus(&self, registry: &Registry, id: &str) -> Result<Arc<Bus>> {
+        self.bus.get(registry, id, |endpoint| Ok(Bus::new(endpoint.clone())))
+    }
+
     /// Closes the clients of instances that have been removed.
     pub(crate) fn prune(&self, registry: &Registry) {
         self.kafka.prune(registry);
         self.rabbit.prune(registry);
+        self.bus.prune(registry);
     }
 
     fn cluster(&self, connection: Connection) -> Cluster {
@@ -102,5 +110,15 @@ impl Probe for RabbitEndpoint {
 
     async fn check_registered(control: &Control, registry: &Registry, id: &str) -> Result<()> {
         control.brokers.rabbit(registry, id)?.check().await.map_err(|error| Error::Broker(error.to_string()))
+    }
+}
+
+impl Probe for BusEndpoint {
+    async fn check_new(&self, _: &Control) -> Result<()> {
+        Bus::new(self.clone()).check().await.map_err(|error| Error::Broker(format!("asking {}: {error}", self.url)))
+    }
+
+    async fn check_registered(control: &Control, registry: &Registry, id: &str) -> Result<()> {
+        control.brokers.bus(registry, id)?.check().await.map_err(|error| Error::Broker(error.to_string()))
     }
 }

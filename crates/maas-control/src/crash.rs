@@ -67,7 +67,13 @@ windows! {
     SwitchIntended = "switch-intended",
     SwitchBuilt = "switch-built",
     SwitchConcluded = "switch-concluded",
-    /// A namespace that is being deleted still has its vhosts.
+    /// The bus has not heard of the intent.
+    ChannelIntended = "channel-intended",
+    /// The channel has its settings, and perhaps no key.
+    ChannelMade = "channel-made",
+    /// The bus is done, and the intent is still stored.
+    ChannelConverged = "channel-converged",
+    /// A namespace that is being deleted still has its channels and vhosts.
     NamespaceTopicsDeleted = "namespace-topics-deleted",
     /// It still has its definitions and tenants.
     NamespaceVhostsDeleted = "namespace-vhosts-deleted",
@@ -81,7 +87,7 @@ windows! {
     RotationSwitched = "rotation-switched",
     /// Its old users are gone, and it is still stored.
     RotationRetired = "rotation-retired",
-    /// A vhost's repair has its event, and has not begun.
+    /// A vhost's or channel's repair has its event, and has not begun.
     RepairAnnounced = "repair-announced",
 }
 

@@ -16,7 +16,7 @@ impl Control {
         match designator.broker {
             BrokerKind::Kafka if op.registry.origin_of(&designator.namespace) == op.registry.origin_of(own) => {}
             BrokerKind::Kafka => op.caller.check_own(&designator.namespace)?,
-            BrokerKind::Rabbit => op.caller.check_acts_in(&op.registry, &designator.namespace)?,
+            BrokerKind::Rabbit | BrokerKind::Bus => op.caller.check_acts_in(&op.registry, &designator.namespace)?,
         }
         self.edit(op, self.namespace_scope(&designator.namespace), |registry, edit| {
             edit.change(designator.settled(registry)?);

@@ -1,13 +1,11 @@
-//! Gauges of how many topics and vhosts are registered, and how many of them the brokers lack.
+//! Gauges of how many topics, vhosts and channels are registered, and how many of them the brokers lack.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
 use maas_domain::access::Scope;
-use maas_domain::instance::{BrokerKind, Endpoint};
-use maas_domain::kafka::KafkaEndpoint;
-use maas_domain::rabbit::RabbitEndpoint;
+use maas_domain::instance::BrokerKind;
 use maas_domain::{Classifier, Registry};
 use prometheus::{IntGaugeVec, Opts};
 
@@ -30,8 +28,11 @@ impl Gauges {
             metrics.register(Box::new(gauge.clone())).map(|()| gauge)
         };
         Ok(Self {
-            registered: gauge("maas_discrepancy_registered_entities", "Registered topics or vhosts.")?,
-            lost: gauge("maas_discrepancy_lost_entities", "Registered topics or vhosts that the broker lacks.")?,
+            registered: gauge("maas_discrepancy_registered_entities", "Registered topics, vhosts or channels.")?,
+            lost: gauge(
+                "maas_discrepancy_lost_entities",
+                "Registered topics, vhosts or channels that the broker lacks.",
+            )?,
         })
     }
 }
@@ -39,17 +40,12 @@ impl Gauges {
 impl Control {
     pub(crate) async fn count_discrepancies(self: Arc<Self>) {
         let (control, registry) = (&*self, &*self.live.snapshot());
-        let kafka = KafkaEndpoint::instances(registry).keys();
-        let rabbit = RabbitEndpoint::instances(registry).keys();
-        let (kafka, rabbit) = tokio::join!(
-            join_all(kafka.map(|id| async move { (BrokerKind::Kafka, id, control.topic_census(registry, id).await) })),
-            join_all(
-                rabbit.map(|id| async move { (BrokerKind::Rabbit, id, control.vhost_census(registry, id).await) })
-            ),
-        );
+        let instances: Vec<_> = registry.instances().collect();
+        let censuses: Vec<_> = instances.iter().map(|(kind, id)| control.census(registry, *kind, id)).collect();
+        let censuses = join_all(censuses).await;
         let mut counts = BTreeMap::<_, (i64, i64)>::new();
         // An instance that cannot be read has no series.
-        for (kind, id, census) in kafka.into_iter().chain(rabbit) {
+        for ((kind, id), census) in instances.into_iter().zip(censuses) {
             for (classifier, is_there) in census.unwrap_or_default() {
                 let key = (kind, id, classifier.namespace(), classifier.tenant().unwrap_or_default());
                 let (registered, lost) = counts.entry(key).or_default();
@@ -61,10 +57,29 @@ impl Control {
         gauges.registered.reset();
         gauges.lost.reset();
         for ((kind, id, namespace, tenant), (registered, lost)) in counts {
-            let labels = [&kind.to_string(), id.as_str(), namespace, tenant];
+            let labels = [&kind.to_string(), id, namespace, tenant];
             gauges.registered.with_label_values(&labels).set(registered);
             gauges.lost.with_label_values(&labels).set(lost);
         }
+    }
+
+    async fn census<'a>(&self, registry: &'a Registry, kind: BrokerKind, id: &str) -> Result<Census<'a>> {
+        match kind {
+            BrokerKind::Kafka => self.topic_census(registry, id).await,
+            BrokerKind::Rabbit => self.vhost_census(registry, id).await,
+            BrokerKind::Bus => self.channel_census(registry, id).await,
+        }
+    }
+
+    async fn channel_census<'a>(&self, registry: &'a Registry, id: &str) -> Result<Census<'a>> {
+        let (bus, mut channels) = (self.brokers.bus(registry, id)?, registry.channels(&Scope::Everywhere));
+        channels.retain(|channel| channel.instance == id && channel.served().is_some());
+        let mut census = Vec::new();
+        for channel in channels {
+            let is_there = bus.has_channel(channel).await.map_err(|error| Error::Broker(error.to_string()))?;
+            census.push((&channel.classifier, is_there));
+        }
+        Ok(census)
     }
 
     async fn topic_census<'a>(&self, registry: &'a Registry, id: &str) -> Result<Census<'a>> {

@@ -65,6 +65,12 @@ impl Control {
                 )
                 .into());
             }
+            Declaration::Channel(request) => Applied::Channel(self.declare_channel(op, request).await?),
+            Declaration::DeleteChannel(classifier) => {
+                self.check_may_delete(op, &classifier)?;
+                let channel = op.registry.channel(&op.registry.channel_home(&classifier));
+                self.remove_channels(op, channel.as_slice()).await.map(|()| Applied::ChannelDeleted)?
+            }
             Declaration::DeleteTopic { classifier, keep_on_broker } => {
                 self.check_may_delete(op, &classifier)?;
                 let topic = op.registry.topic(&op.registry.as_side(&classifier));

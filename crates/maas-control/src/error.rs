@@ -74,6 +74,13 @@ pub(crate) enum Halt {
     Unknown(Error),
 }
 
+impl Halt {
+    /// `is_firm`: the broker certainly did not carry the call out.
+    pub(crate) fn new(is_firm: bool, error: Error) -> Self {
+        if is_firm { Self::Refused(error) } else { Self::Unknown(error) }
+    }
+}
+
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Unknown(error)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use maas_domain::Registry;
+use maas_domain::bus::BusEndpoint;
 use maas_domain::instance::BrokerKind;
 pub use maas_domain::inventory::Verdict;
 use maas_domain::kafka::KafkaEndpoint;
@@ -79,6 +80,7 @@ impl Control {
         self.brokers.prune(&registry);
         self.check_each::<KafkaEndpoint>(&registry);
         self.check_each::<RabbitEndpoint>(&registry);
+        self.check_each::<BusEndpoint>(&registry);
     }
 
     fn check_each<E: Probe>(self: &Arc<Self>, registry: &Arc<Registry>) {

@@ -1,4 +1,4 @@
-//! Registering brokers of either kind.
+//! Registering brokers of any kind.
 
 use maas_domain::instance::{BrokerKind, Edit, Instance};
 use maas_domain::{Refusal, Registry};

@@ -12,6 +12,7 @@ mod accounts;
 mod audit;
 mod bluegreen;
 mod brokers;
+mod channels;
 mod composites;
 mod crash;
 mod definitions;

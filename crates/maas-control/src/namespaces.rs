@@ -21,6 +21,7 @@ impl Control {
                 topics.retain(|topic| topic.classifier.namespace() == namespace);
                 self.remove_all_topics(op, &topics, false).await?;
                 Window::NamespaceTopicsDeleted.pass();
+                self.remove_channels(op, &session.registry.channels(&scope)).await?;
                 self.remove_vhosts(op, &session.registry.vhosts(&scope)).await?;
                 Window::NamespaceVhostsDeleted.pass();
 

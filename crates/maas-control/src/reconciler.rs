@@ -24,6 +24,7 @@ enum Job {
     /// Those of one instance.
     Topics(String),
     Vhost(Classifier),
+    Channel(Classifier),
     /// A rollout or status change, by namespace.
     Release(String),
     /// A domain's operation, by origin.
@@ -68,6 +69,9 @@ async fn pass(control: &Arc<Control>, attempts: &Attempts) -> Result<()> {
         }
         Record::Vhost(vhost) => {
             Some((Job::Vhost(vhost.classifier.clone()), LeaseScope::Vhost(vhost.classifier.clone())))
+        }
+        Record::Channel(channel) => {
+            Some((Job::Channel(channel.classifier.clone()), LeaseScope::Channel(channel.classifier.clone())))
         }
         Record::Release(release) => {
             Some((Job::Release(release.namespace.clone()), control.namespace_scope(&release.namespace)))
@@ -118,6 +122,7 @@ async fn attempt_job(control: Arc<Control>, attempts: Attempts, job: Job, scopes
             control.finish_topics(&op, &classifiers.collect::<Vec<_>>()).await
         }
         Job::Vhost(classifier) => control.reshape_vhost(&op, classifier.clone()).await,
+        Job::Channel(classifier) => control.finish_channel(&op, classifier).await,
         Job::Release(namespace) => control.finish_release(&op, namespace).await,
         Job::Domain(origin) => control.finish_domain(&op, origin).await,
         Job::Users(_) => {

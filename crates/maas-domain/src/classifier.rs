@@ -1,4 +1,4 @@
-//! The name by which an application asks for a topic or a vhost.
+//! The name by which an application asks for a topic, a vhost or a channel.
 
 use std::fmt;
 
@@ -56,6 +56,29 @@ impl Classifier {
         Self { namespace: namespace.to_owned(), name: self.name.clone(), tenant: self.tenant.clone() }
     }
 
+    /// `maas.<namespace>.[<tenant>.]<name>` and `suffix`, for a `kind` whose name goes into URLs unescaped.
+    pub(crate) fn usual_name(
+        &self,
+        kind: &str,
+        suffix: &str,
+        max_bytes: usize,
+        forbidden: &str,
+    ) -> Result<String, Refusal> {
+        let tenant = self.tenant().map(|tenant| format!("{tenant}.")).unwrap_or_default();
+        let name = format!("maas.{}.{tenant}{}{suffix}", self.namespace, self.name);
+        if name.len() > max_bytes {
+            return Err(Refusal::Invalid(format!(
+                "the {kind} name is longer than the broker's {max_bytes} bytes; shorten the classifier"
+            )));
+        }
+        match name.chars().find(|c| c.is_control() || forbidden.contains(*c)) {
+            Some(c) => Err(Refusal::Invalid(format!(
+                "{kind} name {name:?} holds {c:?}, which a connection URL cannot carry; change the classifier"
+            ))),
+            None => Ok(name),
+        }
+    }
+
     pub fn with_tenant(&self, tenant: Option<&str>) -> Self {
         Self { namespace: self.namespace.clone(), name: self.name.clone(), tenant: tenant.map(str::to_owned) }
     }
@@ -86,6 +109,14 @@ impl ClassifierPattern {
         let actual = [classifier.name(), classifier.namespace(), classifier.tenant().unwrap_or_default()];
         let given = [&self.name, &self.namespace, &self.tenant];
         given.into_iter().zip(actual).all(|(given, actual)| given.is_empty() || test(given, actual))
+    }
+
+    /// For a search. With both name and namespace it means one classifier, and otherwise the fields that are given.
+    pub(crate) fn selects(&self, classifier: &Classifier) -> bool {
+        match !self.name.is_empty() && !self.namespace.is_empty() {
+            true => self.is(classifier),
+            false => self.all_given(classifier, |given, actual| given == actual),
+        }
     }
 
     /// Whether this is exactly that classifier: a missing tenant is no wildcard.

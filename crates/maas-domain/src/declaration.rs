@@ -1,6 +1,7 @@
 //! What a config document or custom resource asks for, once it has been read.
 
 use crate::bluegreen::VersionedEntities;
+use crate::bus::ChannelRequest;
 use crate::designator::Designator;
 use crate::kafka::{DefinitionKind, Grant, Origin, Settings, TopicRequest};
 use crate::rabbit::{Command, VhostDocument};
@@ -22,6 +23,8 @@ pub enum Declaration {
     Vhost(VhostDocument),
     /// Applied only as part of a [`crate::bluegreen::Rollout`].
     VersionedVhost(VhostDocument, VersionedEntities),
+    Channel(ChannelRequest),
+    DeleteChannel(Classifier),
     DeleteTopic {
         classifier: Classifier,
         keep_on_broker: bool,
@@ -53,10 +56,15 @@ impl Declaration {
 
     /// As if it had come through REST.
     pub fn made_by_application(mut self) -> Result<Self, Refusal> {
-        let (Self::Topic(request) | Self::Definition(_, request)) = &mut self else {
-            return Err(Refusal::Invalid("`made-by: application` is for topics and their definitions only".into()));
-        };
-        request.origin = Origin::Rest;
+        match &mut self {
+            Self::Topic(request) | Self::Definition(_, request) => request.origin = Origin::Rest,
+            Self::Channel(request) => request.origin = Origin::Rest,
+            _ => {
+                return Err(Refusal::Invalid(
+                    "`made-by: application` is for topics, their definitions and channels only".into(),
+                ));
+            }
+        }
         Ok(self)
     }
 

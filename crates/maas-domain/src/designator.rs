@@ -31,7 +31,7 @@ impl Designator {
     pub fn home<'a>(registry: &'a Registry, broker: BrokerKind, namespace: &'a str) -> &'a str {
         match broker {
             BrokerKind::Kafka => registry.origin_of(namespace),
-            BrokerKind::Rabbit => namespace,
+            BrokerKind::Rabbit | BrokerKind::Bus => namespace,
         }
     }
 

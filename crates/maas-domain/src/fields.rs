@@ -44,6 +44,9 @@ impl Record {
             Self::Vhost(vhost) if vhost.pending.is_some() => {
                 Some(Self::Vhost(Arc::new(Vhost { pending: None, ..Vhost::clone(vhost) })))
             }
+            Self::Channel(channel) if channel.pending.is_some() => {
+                channel.withdrawn().map(|it| Self::Channel(it.into()))
+            }
             _ => registry.get(&self.key()).cloned(),
         };
         let (mut before, mut after) = (before.as_ref().map(Facts::of).unwrap_or_default(), Facts::of(self));
@@ -110,6 +113,18 @@ impl Facts {
                 facts.show("amqpUrl", &instance.endpoint.amqp_url);
                 facts.show("user", &instance.endpoint.user);
                 facts.hide("password", &instance.endpoint.password);
+            }
+            Record::BusInstance(instance) => {
+                facts.flag("default", instance.default);
+                facts.show("url", &instance.endpoint.url);
+                facts.hide("token", &instance.endpoint.token);
+            }
+            Record::Channel(channel) => {
+                facts.show("instance", &channel.instance);
+                facts.hide("password", &channel.password);
+                for (name, value) in channel.intended().unwrap_or_default().named() {
+                    facts.show(name, value.unwrap_or_default());
+                }
             }
             Record::Topic(topic) => facts.topic(topic),
             Record::Template(template) => facts.settings(&template.settings),

@@ -1,4 +1,4 @@
-//! Registered brokers of either kind. Whenever any of a kind exists, exactly one is the default.
+//! Registered brokers of any kind. Whenever any of a kind exists, exactly one is the default.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,14 +14,18 @@ use crate::{Change, Key, Record, Refusal, Registry, check_length};
 pub enum BrokerKind {
     Kafka,
     Rabbit,
+    Bus,
 }
 
 impl BrokerKind {
+    pub const ALL: [Self; 3] = [Self::Kafka, Self::Rabbit, Self::Bus];
+
     /// As in a route.
     pub fn slug(self) -> &'static str {
         match self {
             Self::Kafka => "kafka",
             Self::Rabbit => "rabbit",
+            Self::Bus => "bus",
         }
     }
 
@@ -35,6 +39,7 @@ impl fmt::Display for BrokerKind {
         f.write_str(match self {
             Self::Kafka => "Kafka",
             Self::Rabbit => "RabbitMQ",
+            Self::Bus => "Bus",
         })
     }
 }
@@ -64,6 +69,19 @@ pub trait Endpoint: Clone + PartialEq + Send + Sync + 'static {
 
     /// The refusal for an update of an unknown id.
     fn unknown_on_update(message: String) -> Refusal;
+}
+
+/// Without a trailing slash. `login` names the fields in which credentials go.
+pub(crate) fn base_url(field: &str, url: &str, scheme: &str, login: &str) -> Result<String, Refusal> {
+    let url = url.trim_end_matches('/');
+    match url.strip_prefix(scheme).and_then(|rest| rest.strip_prefix("://").or(rest.strip_prefix("s://"))) {
+        // It is handed to every application.
+        Some(rest) if rest.contains('@') => {
+            Err(Refusal::Invalid(format!("{field} must not hold credentials; give them in {login}")))
+        }
+        Some(_) => Ok(url.to_owned()),
+        None => Err(Refusal::Invalid(format!("{field} must be a URL that begins with {scheme}:// or {scheme}s://"))),
+    }
 }
 
 /// What a change of instances writes, and the instance that it was about.

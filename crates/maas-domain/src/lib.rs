@@ -9,6 +9,7 @@
 pub mod access;
 pub mod account;
 pub mod bluegreen;
+pub mod bus;
 mod classifier;
 pub mod composite;
 mod declaration;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use crate::access::Caller;
+use crate::bus::{self, BusEndpoint, Channel};
 use crate::instance::{Endpoint, Instance};
 use crate::kafka::{Credential, Definition, KafkaEndpoint, Principal, Seat, Settings, Template, Topic};
 use crate::rabbit::{Body, Command, Home, RabbitEndpoint, Vhost};
@@ -56,6 +57,21 @@ impl VhostView {
         let home = vhost.served()?;
         let instance = RabbitEndpoint::instances(registry).get(&home.instance)?.clone();
         Some(Self { classifier: vhost.classifier.clone(), home: home.clone(), instance })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ChannelView {
+    pub channel: Arc<Channel>,
+    pub settings: bus::Settings,
+    pub instance: Arc<Instance<BusEndpoint>>,
+}
+
+impl ChannelView {
+    /// `None` for a channel that is not served.
+    pub fn new(registry: &Registry, channel: &Arc<Channel>) -> Option<Self> {
+        let instance = BusEndpoint::instances(registry).get(&channel.instance)?.clone();
+        Some(Self { settings: channel.served()?, channel: channel.clone(), instance })
     }
 }
 
@@ -123,6 +139,8 @@ pub enum Applied {
     Designator,
     Grant,
     Vhost(Box<VhostView>, VhostReport),
+    Channel(ChannelView),
+    ChannelDeleted,
     TopicsDeleted(TopicDeletion),
     /// One for each tenant.
     TenantTopicsDeleted(Vec<TopicDeletion>),

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use crate::Classifier;
 use crate::account::Account;
 use crate::bluegreen::{Domain, Release};
+use crate::bus::{BusEndpoint, Channel};
 use crate::composite::Composite;
 use crate::designator::Designator;
 use crate::drift::{Flag, Mark};
@@ -43,6 +44,8 @@ pub enum Record {
     Principal(Arc<Principal>),
     Quota(Arc<Quota>),
     Rotation(Arc<Rotation>),
+    BusInstance(Arc<Instance<BusEndpoint>>),
+    Channel(Arc<Channel>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -67,6 +70,7 @@ pub enum Key {
     Principal(Seat),
     Quota(String),
     Rotation(String),
+    Channel(Classifier),
 }
 
 /// Something that only one record may hold. The database decides races for it.
@@ -78,6 +82,8 @@ pub enum Claim {
     TopicName(String, String),
     /// Instance and name.
     VhostName(String, String),
+    /// Instance and name.
+    ChannelName(String, String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,7 +92,7 @@ pub enum Change {
     Remove(Key),
 }
 
-/// Who first asked for a topic or vhost, and when.
+/// Who first asked for a topic, vhost or channel, and when.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub author: String,
@@ -114,6 +120,8 @@ impl Record {
             Self::Principal(principal) => Key::Principal(principal.seat.clone()),
             Self::Quota(quota) => Key::Quota(quota.namespace.clone()),
             Self::Rotation(rotation) => Key::Rotation(rotation.namespace.clone()),
+            Self::BusInstance(instance) => Key::Instance(BrokerKind::Bus, instance.id.clone()),
+            Self::Channel(channel) => Key::Channel(channel.classifier.clone()),
         }
     }
 
@@ -121,7 +129,13 @@ impl Record {
     pub fn holds_secrets(&self) -> bool {
         matches!(
             self,
-            Self::Account(_) | Self::KafkaInstance(_) | Self::RabbitInstance(_) | Self::Vhost(_) | Self::Principal(_)
+            Self::Account(_)
+                | Self::KafkaInstance(_)
+                | Self::RabbitInstance(_)
+                | Self::Vhost(_)
+                | Self::Principal(_)
+                | Self::BusInstance(_)
+                | Self::Channel(_)
         )
     }
 
@@ -134,15 +148,17 @@ impl Record {
             Self::Release(release) => release.pending.is_some(),
             Self::Principal(principal) => !principal.retired.is_empty(),
             Self::Rotation(_) => true,
+            Self::Channel(channel) => channel.pending.is_some(),
             _ => false,
         }
     }
 
-    /// The broker that has it, for a topic, a vhost or a Kafka user.
+    /// The broker that has it, for a topic, a vhost, a channel or a Kafka user.
     pub fn instance(&self) -> Option<(BrokerKind, &str)> {
         match self {
             Self::Topic(topic) => Some((BrokerKind::Kafka, &topic.instance)),
             Self::Vhost(vhost) => Some((BrokerKind::Rabbit, &vhost.homes().next()?.instance)),
+            Self::Channel(channel) => Some((BrokerKind::Bus, &channel.instance)),
             Self::Principal(principal) => Some((BrokerKind::Kafka, &principal.seat.instance)),
             _ => None,
         }
@@ -152,6 +168,7 @@ impl Record {
         match self {
             Self::Topic(topic) => topic.mark,
             Self::Vhost(vhost) => vhost.mark,
+            Self::Channel(channel) => channel.mark,
             Self::Principal(principal) => principal.mark,
             _ => None,
         }
@@ -170,6 +187,7 @@ impl Record {
                 claims.dedup();
                 claims
             }
+            Self::Channel(channel) => vec![Claim::ChannelName(channel.instance.clone(), channel.name.clone())],
             _ => Vec::new(),
         }
     }
@@ -187,6 +205,7 @@ impl Record {
             Self::Designator(designator) => {
                 designator.instances().map(|id| Key::Instance(designator.broker, id.clone())).collect()
             }
+            Self::Channel(channel) => vec![Key::Instance(BrokerKind::Bus, channel.instance.clone())],
             Self::Principal(principal) => vec![Key::Instance(BrokerKind::Kafka, principal.seat.instance.clone())],
             Self::Rotation(rotation) => {
                 let on_rabbit = rotation.users.iter().filter(|old| old.broker == BrokerKind::Rabbit);
@@ -222,6 +241,8 @@ impl Record {
             Self::Principal(principal) => (Some(&principal.seat.namespace), principal.name()),
             Self::Quota(quota) => ((!quota.is_default()).then_some(&quota.namespace), &quota.namespace),
             Self::Rotation(rotation) => (Some(&rotation.namespace), &rotation.namespace),
+            Self::BusInstance(instance) => (None, &instance.id),
+            Self::Channel(channel) => (Some(channel.classifier.namespace()), &channel.name),
         }
     }
 }
@@ -240,10 +261,12 @@ impl Key {
             Self::Account(_) => "account",
             Self::Instance(BrokerKind::Kafka, _) => "kafka-instance",
             Self::Instance(BrokerKind::Rabbit, _) => "rabbit-instance",
+            Self::Instance(BrokerKind::Bus, _) => "bus-instance",
             Self::Topic(_) => "topic",
             Self::Template(_) => "template",
             Self::Definition(_) => "definition",
             Self::Vhost(_) => "vhost",
+            Self::Channel(_) => "channel",
             Self::Designator(..) => "designator",
             Self::Tenant(..) => "tenant",
             Self::Composite(_) => "composite",
@@ -288,5 +311,5 @@ macro_rules! put_from {
 
 put_from!(
     Account, Topic, Template, Definition, Vhost, Designator, Tenant, Composite, Domain, Release, Parked, Flag, Owner,
-    Principal, Quota, Rotation
+    Principal, Quota, Rotation, Channel
 );

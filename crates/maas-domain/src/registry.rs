@@ -9,6 +9,7 @@ use imbl::{HashMap, OrdMap, OrdSet};
 use crate::access::Scope;
 use crate::account::Account;
 use crate::bluegreen::{Domain, Release};
+use crate::bus::{BusEndpoint, Channel};
 use crate::composite::Composite;
 use crate::designator::Designator;
 use crate::instance::{BrokerKind, Instances};
@@ -28,6 +29,7 @@ pub struct Registry {
     accounts: HashMap<String, Arc<Account>>,
     pub(crate) kafka_instances: Instances<KafkaEndpoint>,
     pub(crate) rabbit_instances: Instances<RabbitEndpoint>,
+    pub(crate) bus_instances: Instances<BusEndpoint>,
     /// Under their own classifiers and under their aliases.
     topics: OrdMap<Classifier, Arc<Topic>>,
     topic_names: OrdMap<(String, String), Arc<Topic>>,
@@ -35,6 +37,8 @@ pub struct Registry {
     definitions: OrdMap<Classifier, Arc<Definition>>,
     vhosts: OrdMap<Classifier, Arc<Vhost>>,
     vhost_names: OrdMap<(String, String), Arc<Vhost>>,
+    channels: OrdMap<Classifier, Arc<Channel>>,
+    channel_names: OrdMap<(String, String), Arc<Channel>>,
     /// By member.
     composites: OrdMap<String, Arc<Composite>>,
     /// By member.
@@ -112,6 +116,11 @@ impl Registry {
                 let names = vhost.homes().map(|home| (home.instance.clone(), home.name.clone()));
                 index(&mut self.vhost_names, names, vhost, add);
             }
+            Record::BusInstance(instance) => index(&mut self.bus_instances, [instance.id.clone()], instance, add),
+            Record::Channel(channel) => {
+                index(&mut self.channels, [channel.classifier.clone()], channel, add);
+                index(&mut self.channel_names, [channel.name_claim()], channel, add);
+            }
             Record::Composite(composite) => index(&mut self.composites, composite.members.clone(), composite, add),
             Record::Domain(domain) => index(&mut self.domains, domain.members().map(str::to_owned), domain, add),
             Record::Parked(parked) => index(&mut self.parked, [parked.tracking_id], parked, add),
@@ -141,13 +150,15 @@ impl Registry {
 
     pub fn instances(&self) -> impl Iterator<Item = (BrokerKind, &str)> {
         let kafka = self.kafka_instances.keys().map(|id| (BrokerKind::Kafka, id.as_str()));
-        kafka.chain(self.rabbit_instances.keys().map(|id| (BrokerKind::Rabbit, id.as_str())))
+        let rabbit = self.rabbit_instances.keys().map(|id| (BrokerKind::Rabbit, id.as_str()));
+        kafka.chain(rabbit).chain(self.bus_instances.keys().map(|id| (BrokerKind::Bus, id.as_str())))
     }
 
     pub fn has_instance(&self, broker: BrokerKind, id: &str) -> bool {
         match broker {
             BrokerKind::Kafka => self.kafka_instances.contains_key(id),
             BrokerKind::Rabbit => self.rabbit_instances.contains_key(id),
+            BrokerKind::Bus => self.bus_instances.contains_key(id),
         }
     }
 
@@ -203,6 +214,19 @@ impl Registry {
 
     pub fn vhosts(&self, scope: &Scope) -> Vec<&Arc<Vhost>> {
         within(&self.vhosts, scope)
+    }
+
+    /// In any state, and under its own classifier only: look-ups use [`Self::channel_home`] and [`Channel::served`].
+    pub fn channel(&self, classifier: &Classifier) -> Option<&Arc<Channel>> {
+        self.channels.get(classifier)
+    }
+
+    pub fn channel_named(&self, instance: &str, name: &str) -> Option<&Arc<Channel>> {
+        self.channel_names.get(&(instance.to_owned(), name.to_owned()))
+    }
+
+    pub fn channels(&self, scope: &Scope) -> Vec<&Arc<Channel>> {
+        within(&self.channels, scope)
     }
 
     pub fn designator(&self, broker: BrokerKind, namespace: &str) -> Option<&Designator> {

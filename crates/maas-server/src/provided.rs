@@ -1,9 +1,10 @@
 //! The accounts and instances that are given at start-up, so that a fresh server needs no manual step.
 
-use maas_api::instances::{InstanceBody, KafkaInstance, RabbitInstance};
+use maas_api::instances::{BusInstance, InstanceBody, KafkaInstance, RabbitInstance};
 use maas_api::read::{self, Node, UnknownKeys};
 use maas_control::Control;
 use maas_domain::account::{GLOBAL, NewAccount, Role};
+use maas_domain::bus::BusEndpoint;
 use maas_domain::instance::{Endpoint, Instance};
 use maas_domain::kafka::KafkaEndpoint;
 use maas_domain::rabbit::RabbitEndpoint;
@@ -16,6 +17,7 @@ pub struct Provided {
     accounts: Vec<NewAccount>,
     rabbit: Vec<Instance<RabbitEndpoint>>,
     kafka: Vec<Instance<KafkaEndpoint>>,
+    bus: Vec<Instance<BusEndpoint>>,
 }
 
 impl Provided {
@@ -27,6 +29,7 @@ impl Provided {
             accounts: manager.into_iter().chain(deployer).collect(),
             rabbit: sources.instances::<RabbitInstance>()?,
             kafka: sources.instances::<KafkaInstance>()?,
+            bus: sources.instances::<BusInstance>()?,
         })
     }
 
@@ -35,6 +38,7 @@ impl Provided {
             control.provide_account(account).await?;
         }
         control.provide_instances(self.rabbit).await?;
+        control.provide_instances(self.bus).await?;
         control.provide_instances(self.kafka).await
     }
 }

@@ -52,10 +52,13 @@ impl Store {
              ORDER BY broker, namespace, microservice, entity, instance"
         )
         .fetch_all(&mut *db.connection);
-        let counts = db.timer.run(rows).await?.into_iter().map(|row| {
-            let broker = if row.broker == BrokerKind::Kafka.slug() { BrokerKind::Kafka } else { BrokerKind::Rabbit };
+        let counts = db.timer.run(rows).await?.into_iter().filter_map(|row| {
+            let broker = BrokerKind::ALL.into_iter().find(|kind| kind.slug() == row.broker)?;
             let (namespace, microservice) = (row.namespace, row.microservice);
-            (RequestKey { broker, namespace, microservice, entity: row.entity, instance: row.instance }, row.requests)
+            Some((
+                RequestKey { broker, namespace, microservice, entity: row.entity, instance: row.instance },
+                row.requests,
+            ))
         });
         Ok(counts.collect())
     }

@@ -34,6 +34,7 @@ pub enum LeaseScope {
     Rotation(String),
     Topic(Classifier),
     Vhost(Classifier),
+    Channel(Classifier),
     /// Held only for one commit that spends or sets a namespace's quota.
     Quota(String),
     Principal(Seat),

@@ -8,6 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use super::Variables;
+use crate::bus::ChannelBody;
 use crate::designator::DesignatorBody;
 use crate::kafka::{NameBody, TemplateSpec, TopicBody};
 use crate::rabbit::VhostSpec;
@@ -26,14 +27,16 @@ pub(super) enum Kind {
     Grant,
     Vhost,
     VersionedVhost,
+    Channel,
 }
 
 const KAFKA_V1: &str = "nc.maas.kafka/v1";
 pub(super) const KAFKA_V2: &str = "nc.maas.kafka/v2";
 pub(super) const RABBIT_V1: &str = "nc.maas.rabbit/v1";
 pub(super) const RABBIT_V2: &str = "nc.maas.rabbit/v2";
+pub(super) const BUS_V1: &str = "nc.maas.bus/v1";
 
-const KINDS: [(&str, &str, Kind); 16] = [
+const KINDS: [(&str, &str, Kind); 17] = [
     (KAFKA_V1, "topic", Kind::Topic(ApiVersion::V1)),
     (KAFKA_V2, "topic", Kind::Topic(ApiVersion::V2)),
     (KAFKA_V1, "topic-template", Kind::Template),
@@ -50,6 +53,7 @@ const KINDS: [(&str, &str, Kind); 16] = [
     (RABBIT_V2, "instance-designator", Kind::Designator(BrokerKind::Rabbit)),
     (RABBIT_V1, "vhost", Kind::Vhost),
     (RABBIT_V2, "vhost", Kind::VersionedVhost),
+    (BUS_V1, "channel", Kind::Channel),
 ];
 
 impl Kind {
@@ -60,7 +64,7 @@ impl Kind {
             Self::DeleteTemplate => 1,
             Self::Designator(_) => 2,
             Self::Template => 3,
-            Self::Topic(_) | Self::Definition(_) | Self::Vhost => 4,
+            Self::Topic(_) | Self::Definition(_) | Self::Vhost | Self::Channel => 4,
             Self::Grant => 5,
             Self::VersionedVhost => 6,
         }
@@ -231,6 +235,9 @@ pub(super) fn read(node: &Node, namespace: &str) -> Result<(Option<Kind>, Declar
         Kind::Vhost => with_spec(node, true, |spec: VhostSpec, _| spec.parse().map(Declaration::Vhost)),
         Kind::VersionedVhost => with_spec(node, true, |spec: VhostSpec, _| {
             spec.parse_versioned().map(|(plain, entities)| Declaration::VersionedVhost(plain, entities))
+        }),
+        Kind::Channel => with_spec(node, true, |spec: ChannelBody, merge| {
+            spec.parse(Origin::Document, merge).map(Declaration::Channel)
         }),
         Kind::Designator(broker) => {
             with_spec(node, false, |spec: DesignatorBody, _| Ok(Declaration::Designator(spec.parse(broker))))

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use maas_domain::access::Scope;
 use maas_domain::bluegreen::{ServiceRecord, Version, is_export_vhost};
+use maas_domain::bus::Channel;
 use maas_domain::designator::Designator;
 use maas_domain::instance::BrokerKind;
 use maas_domain::kafka::{Definition, DefinitionKind, Factor, Origin, Settings, Template, Topic, topic_name};
@@ -12,9 +13,10 @@ use maas_domain::{Classifier, Registry};
 use serde_json::{Map, Value, json};
 
 use super::aggregate::API_VERSION as AGGREGATE;
-use super::document::{KAFKA_V2, RABBIT_V1, RABBIT_V2};
+use super::document::{BUS_V1, KAFKA_V2, RABBIT_V1, RABBIT_V2};
 use super::write::yaml;
 use crate::ClassifierReply;
+use crate::bus::ChannelSettings;
 use crate::designator::DesignatorBody;
 use crate::quotas::Amounts;
 
@@ -32,6 +34,7 @@ pub fn export(registry: &Registry, namespace: &str) -> String {
     // An export vhost is made by its sources.
     let own = vhosts.iter().filter(|it| !is_export_vhost(&it.classifier) || it.declared != Topology::default());
     documents.extend(own.flat_map(|it| vhost(it)));
+    documents.extend(registry.channels_serving(namespace).into_iter().filter_map(|it| channel(it, namespace)));
     // After what exists, which then stays on its own instance.
     for (broker, version) in [(BrokerKind::Kafka, KAFKA_V2), (BrokerKind::Rabbit, RABBIT_V2)] {
         let found = Designator::serving(registry, broker, namespace).cloned();
@@ -99,6 +102,16 @@ fn topic(topic: &Topic, namespace: &str) -> Vec<Value> {
         document(KAFKA_V2, "topic-grant", json!({"classifier": classifier(&own), "to": to, "access": access.name()}))
     });
     each.chain(grants).collect()
+}
+
+fn channel(channel: &Channel, namespace: &str) -> Option<Value> {
+    let mut spec =
+        json!({"classifier": classifier(&channel.classifier.in_namespace(namespace)), "instance": channel.instance});
+    // Unlike a topic's counts, a setting of 0 is given.
+    let Value::Object(settings) = json!(ChannelSettings::from(channel.served()?)) else { return None };
+    spec.as_object_mut()?.extend(settings.into_iter().filter(|(_, value)| !value.is_null() && *value != false));
+    let pragma = json!({"on-entity-exists": "merge", "made-by": made_by(channel.origin)});
+    Some(with_pragma(document(BUS_V1, "channel", spec), pragma))
 }
 
 fn made_by(origin: Origin) -> Option<&'static str> {

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use super::Document;
 use super::document::Kind;
 use crate::ApiVersion;
+use crate::bus::ChannelReply;
 use crate::envelope::shortened;
 use crate::kafka::{
     DefinitionEcho, DeletionReply, TemplateChangeReply, TemplateReply, TenantTopicsReply, TopicReply, TopicShape,
@@ -51,8 +52,9 @@ fn data(applied: Applied, version: ApiVersion) -> Option<Value> {
         Applied::Template(change) => json!(TemplateChangeReply::from(&change)),
         Applied::LazyDefinition(definition) => json!(DefinitionEcho::from(&*definition)),
         Applied::TenantDefinition(tenants) => json!(tenants.iter().map(TenantTopicsReply::from).collect::<Vec<_>>()),
-        Applied::Designator | Applied::Grant => return None,
+        Applied::Designator | Applied::Grant | Applied::ChannelDeleted => return None,
         Applied::Vhost(vhost, report) => json!(VhostReply::declared(&vhost, report)),
+        Applied::Channel(channel) => json!(ChannelReply::from(&channel)),
         Applied::TopicsDeleted(deletion) => json!(DeletionReply::from(&deletion)),
         Applied::TenantTopicsDeleted(all) => json!(all.iter().map(DeletionReply::from).collect::<Vec<_>>()),
         Applied::TemplateDeleted(template) => json!(template.as_deref().map(TemplateReply::from)),

@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 
 use super::document::OnChange;
 use crate::ClassifierBody;
+use crate::bus::ChannelBody;
 use crate::kafka::TopicResourceSpec;
 use crate::rabbit::{DeletionsSpec, EntitiesSpec, VhostSpec};
 use crate::read::{Node, ReadError, Source, UnknownKeys};
@@ -44,6 +45,7 @@ enum SubKind {
     LazyTopic,
     TopicTemplate,
     VHost,
+    Channel,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,6 +80,18 @@ struct VhostResourceSpec {
 struct VhostPragma {
     #[serde(alias = "on-change")]
     on_change: OnChange,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ChannelResourceSpec {
+    classifier: ResourceClassifier,
+    instance: String,
+    expire_messages: Option<bool>,
+    force_message_expiration_time: Option<i64>,
+    default_max_reads: Option<i64>,
+    default_read_timeout: Option<i64>,
+    pragma: ResourcePragma,
 }
 
 impl Resource {
@@ -121,6 +135,24 @@ impl Resource {
                     .into(),
             )
             .into());
+        }
+        if sub_kind == SubKind::Channel {
+            let spec: ChannelResourceSpec = required(node, "spec", UnknownKeys::Refuse)?;
+            let body = ChannelBody {
+                classifier: classifier(&spec.classifier),
+                instance: spec.instance,
+                expire_messages: spec.expire_messages,
+                force_message_expiration_time: spec.force_message_expiration_time,
+                default_max_reads: spec.default_max_reads,
+                default_read_timeout: spec.default_read_timeout,
+            };
+            let request = body.parse(Origin::Document, spec.pragma.merges())?;
+            let declaration = if is_deletion {
+                Declaration::DeleteChannel(request.classifier)
+            } else {
+                Declaration::Channel(request)
+            };
+            return Ok(Self { namespace, name: None, declaration });
         }
         if sub_kind == SubKind::VHost {
             let VhostResourceSpec { classifier: own, instance_id, entities, policies, deletions, pragma } =

@@ -15,10 +15,13 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub(crate) fn new(metrics: &prometheus::Registry) -> Result<Self> {
-        let repairs = Opts::new("maas_drift_repairs_total", "Topics and vhosts that this replica has repaired.");
+        let repairs =
+            Opts::new("maas_drift_repairs_total", "Topics, vhosts and channels that this replica has repaired.");
         let repairs = IntCounterVec::new(repairs, &["broker_type", "broker_id"])?;
-        let marked =
-            Opts::new("maas_drift_marked_entities", "Topics and vhosts that a scan left lost, drifted or unknown.");
+        let marked = Opts::new(
+            "maas_drift_marked_entities",
+            "Topics, vhosts and channels that a scan left lost, drifted or unknown.",
+        );
         let marked = IntGaugeVec::new(marked, &["broker_type", "broker_id", "status"])?;
         metrics.register(Box::new(repairs.clone()))?;
         metrics.register(Box::new(marked.clone()))?;

@@ -3,18 +3,22 @@
 //! A scan looks without a lease, and takes one only where it has something to write. It never deletes.
 
 mod metrics;
+mod one_by_one;
 mod schedule;
 
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use maas_domain::access::Scope;
+use maas_domain::bus::Channel;
 use maas_domain::drift::{Finding, Flag, Mandate, Outcome};
 use maas_domain::instance::BrokerKind;
+use maas_domain::rabbit::Vhost;
 use maas_domain::{Change, Key, Refusal, Registry};
 use maas_store::LeaseScope;
 
 pub(crate) use self::metrics::Metrics;
+pub(crate) use self::one_by_one::{Blind, Subject};
 pub(crate) use self::schedule::start;
 use crate::{Control, Error, Mode, Op, Result};
 
@@ -68,7 +72,7 @@ impl Control {
         if let Some(wanted) = &request.instance {
             instances.retain(|(_, id)| id == wanted);
             if instances.is_empty() {
-                return Err(Refusal::NotFound(format!("there is no Kafka or RabbitMQ instance '{wanted}'")).into());
+                return Err(Refusal::NotFound(format!("there is no Kafka, RabbitMQ or bus instance '{wanted}'")).into());
             }
         }
         if scope != Scope::Everywhere {
@@ -77,8 +81,9 @@ impl Control {
             let homes = op.registry.vhosts(&scope).into_iter().flat_map(|vhost| vhost.homes());
             let seats = op.registry.principals().map(|it| &it.seat).filter(|seat| scope.holds(&seat.namespace));
             let on_kafka = topics.chain(seats.map(|seat| (BrokerKind::Kafka, seat.instance.as_str())));
+            let on_bus = op.registry.channels(&scope).into_iter().map(|it| (BrokerKind::Bus, it.instance.as_str()));
             let in_use: BTreeSet<_> =
-                on_kafka.chain(homes.map(|home| (BrokerKind::Rabbit, home.instance.as_str()))).collect();
+                on_kafka.chain(homes.map(|home| (BrokerKind::Rabbit, home.instance.as_str()))).chain(on_bus).collect();
             instances.retain(|instance| in_use.contains(instance));
         }
         let scope = &scope;
@@ -121,7 +126,8 @@ impl Scan<'_> {
     async fn survey(&self) -> Result<Survey> {
         match self.broker {
             BrokerKind::Kafka => self.survey_topics().await,
-            BrokerKind::Rabbit => self.survey_vhosts().await,
+            BrokerKind::Rabbit => self.survey_each::<Vhost>().await,
+            BrokerKind::Bus => self.survey_each::<Channel>().await,
         }
     }
 

@@ -55,6 +55,9 @@ impl Control {
                 let cluster = self.brokers.kafka(registry, &topic.instance)?;
                 cluster.usage(&topic.name).await.map_err(|error| error.to_string())
             }
+            Entity::Channel(channel) => {
+                self.brokers.bus(registry, &channel.instance)?.usage(channel).await.map_err(|error| error.to_string())
+            }
             Entity::Vhost(vhost) => {
                 let Some(home) = vhost.homes().next() else { return Ok(Usage::default()) };
                 let broker = self.brokers.rabbit(registry, &home.instance)?;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use maas_domain::access::Scope;
 use maas_domain::account::{Account, Role};
+use maas_domain::bus::BusEndpoint;
 use maas_domain::instance::{BrokerKind, Endpoint};
 use maas_domain::inventory::{InstanceSummary, NamespaceSummary, Owner, Totals, Verdict};
 use maas_domain::kafka::KafkaEndpoint;
@@ -45,9 +46,10 @@ impl Control {
         let (scope, after) = (op.caller.operating_scope(&op.registry, None)?, paging.start::<(BrokerKind, String)>()?);
         let kafka = summaries(&op.registry, |it: &KafkaEndpoint| it.addresses.values().flatten().cloned().collect());
         let rabbit = summaries(&op.registry, |it: &RabbitEndpoint| vec![it.amqp_url.clone(), it.api_url.clone()]);
+        let bus = summaries(&op.registry, |it: &BusEndpoint| vec![it.url.clone()]);
         let mut verdicts = self.health().brokers;
         let key = |instance: &InstanceSummary| (instance.kind, instance.id.clone());
-        let rest = kafka.chain(rabbit).filter(|instance| Some(key(instance)) > after);
+        let rest = kafka.chain(rabbit).chain(bus).filter(|instance| Some(key(instance)) > after);
         let found = rest.take(paging.wanted()).map(|mut instance| {
             instance.verdict = verdicts.remove(&key(&instance)).unwrap_or_default();
             if scope != Scope::Everywhere && !op.registry.uses_instance(&scope, instance.kind, &instance.id) {

@@ -238,6 +238,5 @@ fn broker_fault(home: &Home, doing: impl std::fmt::Display, error: RabbitError) 
 }
 
 fn halt(home: &Home, doing: impl std::fmt::Display, error: RabbitError) -> Halt {
-    let halt = if error.is_firm() { Halt::Refused } else { Halt::Unknown };
-    halt(broker_fault(home, doing, error))
+    Halt::new(error.is_firm(), broker_fault(home, doing, error))
 }

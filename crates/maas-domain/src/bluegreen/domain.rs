@@ -120,6 +120,9 @@ impl Domain {
                 "the domain still has {topics} topics and {vhosts} vhosts; delete both of its namespaces first"
             )));
         }
+        if let Some(channel) = registry.channels(&scope).first() {
+            return Err(channel.conflict("is still in the domain; delete both of its namespaces first"));
+        }
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Counts of topics and vhosts, in a few lines however many there are.
+//! Counts of topics, vhosts and channels, in a few lines however many there are.
 
 use super::entity::Outages;
 use super::{Entity, EntityKind, Status};
@@ -41,6 +41,7 @@ pub struct Totals {
     pub vhosts: usize,
     /// Those that documents have declared.
     pub queues: usize,
+    pub channels: usize,
     by_status: [usize; Status::ALL.len()],
 }
 
@@ -51,6 +52,7 @@ impl Totals {
             let (entities, parts) = match line.kind {
                 EntityKind::Topic => (&mut totals.topics, &mut totals.partitions),
                 EntityKind::Vhost => (&mut totals.vhosts, &mut totals.queues),
+                EntityKind::Channel => (&mut totals.channels, &mut 0),
             };
             *entities += line.entities;
             *parts += line.parts;
@@ -59,7 +61,7 @@ impl Totals {
         totals
     }
 
-    /// Topics and vhosts together.
+    /// Of all kinds together.
     pub fn with_status(&self, status: Status) -> usize {
         self.by_status[status as usize]
     }

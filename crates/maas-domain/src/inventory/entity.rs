@@ -1,4 +1,4 @@
-//! What topics and vhosts have in common.
+//! What topics, vhosts and channels have in common.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Scope;
+use crate::bus::Channel;
 use crate::drift::{Flag, Mark};
 use crate::instance::BrokerKind;
 use crate::kafka::Topic;
@@ -18,15 +19,17 @@ use crate::{Classifier, Provenance, Record, Refusal, Registry};
 pub enum EntityKind {
     Topic,
     Vhost,
+    Channel,
 }
 
 impl EntityKind {
-    pub const ALL: [Self; 2] = [Self::Topic, Self::Vhost];
+    pub const ALL: [Self; 3] = [Self::Topic, Self::Vhost, Self::Channel];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Topic => "topic",
             Self::Vhost => "vhost",
+            Self::Channel => "channel",
         }
     }
 
@@ -34,6 +37,7 @@ impl EntityKind {
         match self {
             Self::Topic => BrokerKind::Kafka,
             Self::Vhost => BrokerKind::Rabbit,
+            Self::Channel => BrokerKind::Bus,
         }
     }
 }
@@ -105,11 +109,12 @@ impl<'a> Outages<'a> {
     }
 }
 
-/// A vhost holds its password, so this is not for showing as it is.
+/// A vhost or channel holds its password, so this is not for showing as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entity {
     Topic(Arc<Topic>),
     Vhost(Arc<Vhost>),
+    Channel(Arc<Channel>),
 }
 
 impl Entity {
@@ -117,6 +122,7 @@ impl Entity {
         match record {
             Record::Topic(topic) => Some(Self::Topic(topic.clone())),
             Record::Vhost(vhost) => Some(Self::Vhost(vhost.clone())),
+            Record::Channel(channel) => Some(Self::Channel(channel.clone())),
             _ => None,
         }
     }
@@ -132,6 +138,7 @@ impl Entity {
         let found = match kind {
             EntityKind::Topic => registry.topic_named(instance, name).cloned().map(Self::Topic),
             EntityKind::Vhost => registry.vhost_named(instance, name).cloned().map(Self::Vhost),
+            EntityKind::Channel => registry.channel_named(instance, name).cloned().map(Self::Channel),
         };
         let is_in_scope = |entity: &Self| match scope {
             Scope::Everywhere => true,
@@ -149,6 +156,7 @@ impl Entity {
         match self {
             Self::Topic(_) => EntityKind::Topic,
             Self::Vhost(_) => EntityKind::Vhost,
+            Self::Channel(_) => EntityKind::Channel,
         }
     }
 
@@ -156,6 +164,7 @@ impl Entity {
         match self {
             Self::Topic(topic) => &topic.classifier,
             Self::Vhost(vhost) => &vhost.classifier,
+            Self::Channel(channel) => &channel.classifier,
         }
     }
 
@@ -173,6 +182,7 @@ impl Entity {
         match self {
             Self::Topic(topic) => &topic.name,
             Self::Vhost(vhost) => vhost.homes().next().map_or("", |home| &home.name),
+            Self::Channel(channel) => &channel.name,
         }
     }
 
@@ -180,6 +190,7 @@ impl Entity {
         match self {
             Self::Topic(topic) => &topic.instance,
             Self::Vhost(vhost) => vhost.homes().next().map_or("", |home| &home.instance),
+            Self::Channel(channel) => &channel.instance,
         }
     }
 
@@ -187,6 +198,7 @@ impl Entity {
         match self {
             Self::Topic(topic) => &topic.created,
             Self::Vhost(vhost) => &vhost.created,
+            Self::Channel(channel) => &channel.created,
         }
     }
 
@@ -234,13 +246,15 @@ impl Entity {
                 };
                 queues(&vhost.declared).max(queues(&vhost.intended()))
             }
+            Self::Channel(_) => 0,
         }
     }
 
-    fn record(&self) -> Record {
+    pub fn record(&self) -> Record {
         match self {
             Self::Topic(topic) => Record::Topic(topic.clone()),
             Self::Vhost(vhost) => Record::Vhost(vhost.clone()),
+            Self::Channel(channel) => Record::Channel(channel.clone()),
         }
     }
 }

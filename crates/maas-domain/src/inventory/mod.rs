@@ -1,4 +1,4 @@
-//! Topics, vhosts and namespaces as an operator lists them.
+//! Topics, vhosts, channels and namespaces as an operator lists them.
 
 mod catalogue;
 mod census;
@@ -13,7 +13,7 @@ pub use census::Totals;
 pub use entity::{Entity, EntityKind, Status};
 pub(crate) use namespaces::Directory;
 pub use namespaces::{NamespaceSummary, Owner};
-pub use usage::{GroupUsage, QueueUsage, Usage, User};
+pub use usage::{GroupUsage, QueueUsage, SubscriptionUsage, Usage, User};
 
 use crate::instance::BrokerKind;
 

@@ -19,6 +19,7 @@ pub struct Usage {
     pub consumers: u64,
     pub groups: Vec<GroupUsage>,
     pub queues: Vec<QueueUsage>,
+    pub subscriptions: Vec<SubscriptionUsage>,
 }
 
 /// A consumer group that reads a topic, or has offsets in it.
@@ -40,15 +41,31 @@ pub struct QueueUsage {
     pub consumers: u64,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SubscriptionUsage {
+    pub name: String,
+    pub lag: u64,
+    /// Delivered, and not completed yet.
+    pub unfinished: u64,
+    pub dead: u64,
+}
+
 impl Usage {
     pub fn of_topic(messages: u64, mut groups: Vec<GroupUsage>) -> Self {
         groups.sort_by(|a, b| a.group.cmp(&b.group));
-        Self { messages, consumers: groups.iter().map(|group| group.members).sum(), groups, queues: Vec::new() }
+        Self { messages, consumers: groups.iter().map(|group| group.members).sum(), groups, ..Self::default() }
     }
 
     pub fn of_vhost(mut queues: Vec<QueueUsage>) -> Self {
         queues.sort_by(|a, b| a.name.cmp(&b.name));
         let messages = queues.iter().map(|queue| queue.messages).sum();
-        Self { messages, consumers: queues.iter().map(|queue| queue.consumers).sum(), groups: Vec::new(), queues }
+        Self { messages, consumers: queues.iter().map(|queue| queue.consumers).sum(), queues, ..Self::default() }
+    }
+
+    /// Each subscription gets every message, so those that wait are those of the one that is furthest behind.
+    pub fn of_channel(mut subscriptions: Vec<SubscriptionUsage>) -> Self {
+        subscriptions.sort_by(|a, b| a.name.cmp(&b.name));
+        let messages = subscriptions.iter().map(|it| it.lag.saturating_add(it.unfinished)).max().unwrap_or_default();
+        Self { messages, consumers: subscriptions.len() as u64, subscriptions, ..Self::default() }
     }
 }

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::topics::TopicModel;
-use super::{Action, Effect, VhostModel, topics, vhosts};
+use super::{Action, Effect, VhostModel, channels, topics, vhosts};
+use crate::bus::{Channel, KeyState, Seen};
 use crate::kafka::{BrokerTopic, Topic, TopicStep};
 use crate::parked::ParkedState;
 use crate::rabbit::Home;
@@ -20,11 +21,14 @@ pub struct Forecast {
     touched: Vec<Key>,
     topics: HashMap<Address, TopicModel>,
     vhosts: HashMap<Address, VhostModel>,
+    /// As the bus had them at the start.
+    channels: HashMap<Address, Option<Seen>>,
 }
 
 impl Forecast {
     pub fn new(start: Arc<Registry>) -> Self {
-        Self { now: start.clone(), start, touched: Vec::new(), topics: HashMap::new(), vhosts: HashMap::new() }
+        let (touched, topics, vhosts, channels) = Default::default();
+        Self { now: start.clone(), start, touched, topics, vhosts, channels }
     }
 
     pub fn registry(&self) -> Arc<Registry> {
@@ -71,6 +75,16 @@ impl Forecast {
         self.vhosts.entry(address(home)).or_insert(model)
     }
 
+    /// What the bus would show of it, if an earlier step has seen to it.
+    pub fn channel(&self, channel: &Channel) -> Option<Seen> {
+        let settings = channel.applied.filter(|_| self.channels.contains_key(&channel.name_claim()))?;
+        Some(Seen { settings, key: KeyState::Works })
+    }
+
+    pub fn follow_channel(&mut self, channel: &Channel, seen: Option<Seen>) {
+        self.channels.entry(channel.name_claim()).or_insert(seen);
+    }
+
     /// What differs from the start. Whatever was done and undone on the way is left out, unless messages went with it.
     pub fn effects(&self) -> Vec<Effect> {
         let (mut effects, mut keys, mut topics) = (Vec::new(), HashSet::new(), HashSet::new());
@@ -88,6 +102,15 @@ impl Forecast {
                 Some(Record::Vhost(vhost)) => {
                     let model = vhost.served().and_then(|home| self.vhost_model(home));
                     effects.extend(vhosts::effects(self.start.vhost(&vhost.classifier).map(Arc::as_ref), vhost, model));
+                }
+                Some(Record::Channel(channel)) => {
+                    let [before, after] =
+                        [&self.start, &self.now].map(|registry| registry.channel(&channel.classifier).map(Arc::as_ref));
+                    effects.extend(channels::effect(
+                        before,
+                        after,
+                        self.channels.get(&channel.name_claim()).copied().flatten(),
+                    ));
                 }
                 // One that has been applied shows as what it made.
                 Some(Record::Parked(parked)) if after.is_none() || parked.state != ParkedState::Waiting => {}

@@ -1,6 +1,7 @@
 //! What an input would change. The use cases run as they do in an apply, against a [`Forecast`] instead of the database
 //! and the brokers, and the plan is the difference between its start and its end.
 
+mod channels;
 mod forecast;
 mod prune;
 mod topics;
@@ -61,6 +62,8 @@ impl Instruction {
                 _,
                 Some(Declaration::DeleteTopic { classifier, .. } | Declaration::DeleteTenantTopic { classifier, .. }),
             ) => classifier,
+            (_, Some(Declaration::Channel(request))) => &request.classifier,
+            (_, Some(Declaration::DeleteChannel(classifier))) => classifier,
             (_, Some(Declaration::Grant(grant))) => &grant.classifier,
             (_, declaration) => match declaration.and_then(Declaration::request) {
                 Some(request) => &request.classifier,

@@ -77,6 +77,17 @@ pub fn pruning(registry: &Registry, namespace: &str, input: &[Instruction]) -> (
             deletions.push(Instruction::Declare(Declaration::Vhost(VhostDocument { request, commands })));
         }
     }
+    for channel in registry.channels(&Scope::only(namespace)) {
+        if channel.origin == Origin::Document
+            && channel.served().is_some()
+            && !kept.channels.contains(&channel.classifier)
+        {
+            match registry.domain_of(namespace) {
+                Some(_) => leave(format!("channel '{}'", channel.name), SHARED),
+                None => deletions.push(Instruction::Declare(Declaration::DeleteChannel(channel.classifier.clone()))),
+            }
+        }
+    }
     (deletions, left)
 }
 
@@ -95,6 +106,7 @@ struct Kept<'a> {
     for_tenants: BTreeSet<&'a str>,
     templates: BTreeSet<&'a str>,
     vhosts: BTreeMap<&'a Classifier, Topology>,
+    channels: BTreeSet<Classifier>,
 }
 
 impl<'a> Kept<'a> {
@@ -103,6 +115,7 @@ impl<'a> Kept<'a> {
         for declaration in input.iter().filter_map(Instruction::declaration) {
             match declaration {
                 Declaration::Topic(request) => kept.topics.extend([registry.as_side(&request.classifier).into_owned()]),
+                Declaration::Channel(request) => kept.channels.extend([registry.channel_home(&request.classifier)]),
                 Declaration::Template { name, .. } => kept.templates.extend([name.as_str()]),
                 Declaration::Grant(Grant { classifier, to, .. }) => {
                     kept.grants.insert((registry.as_side(classifier).into_owned(), to));

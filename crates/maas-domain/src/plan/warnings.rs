@@ -1,6 +1,7 @@
 //! What can be said against an input: what applies and is probably a mistake, and what no installation would take.
 
 use super::{Forecast, Instruction, Remark};
+use crate::bus::ChannelRequest;
 use crate::kafka::{Definition, Template, TopicRequest, topic_name};
 use crate::rabbit::{Command, Kind, Listing, Named};
 use crate::{Declaration, Registry};
@@ -15,6 +16,7 @@ pub fn errors_of(input: &[Instruction]) -> Vec<Remark> {
             Some(Declaration::Template { namespace, name, settings }) => {
                 Template::declared(&empty, &namespace, name, settings).map(drop)
             }
+            Some(Declaration::Channel(request)) => ChannelRequest::name_of(&request.classifier).map(drop),
             other => match other.as_ref().and_then(Declaration::definition) {
                 Some((kind, request)) => Definition::declared(&empty, kind, request.clone()).map(drop),
                 None => Ok(()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::instance::{BrokerKind, Endpoint, Instance, Instances};
+use crate::instance::{BrokerKind, Endpoint, Instance, Instances, base_url};
 use crate::{Record, Refusal, Registry, Secret};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,23 +18,11 @@ pub struct RabbitEndpoint {
 
 impl RabbitEndpoint {
     pub fn new(api_url: &str, amqp_url: &str, user: String, password: Secret) -> Result<Self, Refusal> {
-        let mut api_url = base_url("apiUrl", api_url, "http")?;
+        let mut api_url = base_url("apiUrl", api_url, "http", "user and password")?;
         if !api_url.split_once("://").is_some_and(|(_, rest)| rest.ends_with("/api")) {
             api_url.push_str("/api");
         }
-        Ok(Self { api_url, amqp_url: base_url("amqpUrl", amqp_url, "amqp")?, user, password })
-    }
-}
-
-fn base_url(field: &str, url: &str, scheme: &str) -> Result<String, Refusal> {
-    let url = url.trim_end_matches('/');
-    match url.strip_prefix(scheme).and_then(|rest| rest.strip_prefix("://").or(rest.strip_prefix("s://"))) {
-        // Both URLs are handed to every application.
-        Some(rest) if rest.contains('@') => {
-            Err(Refusal::Invalid(format!("{field} must not hold credentials; give them in user and password")))
-        }
-        Some(_) => Ok(url.to_owned()),
-        None => Err(Refusal::Invalid(format!("{field} must be a URL that begins with {scheme}:// or {scheme}s://"))),
+        Ok(Self { api_url, amqp_url: base_url("amqpUrl", amqp_url, "amqp", "user and password")?, user, password })
     }
 }
 

@@ -49,12 +49,7 @@ impl Form {
 
     pub fn matches(&self, vhost: &Vhost) -> bool {
         let holds = |given: &str, actual: &str| given.is_empty() || given == actual;
-        let is_complete = !self.classifier.name.is_empty() && !self.classifier.namespace.is_empty();
-        let classified = match is_complete {
-            true => self.classifier.is(&vhost.classifier),
-            false => self.classifier.all_given(&vhost.classifier, holds),
-        };
-        classified
+        self.classifier.selects(&vhost.classifier)
             && holds(&self.namespace, vhost.classifier.namespace())
             && vhost.homes().next().is_some_and(|home| {
                 holds(&self.vhost, &home.name) && holds(&self.user, &home.user) && holds(&self.instance, &home.instance)

@@ -110,19 +110,7 @@ impl Vhost {
     /// A home for this vhost on `instance`. `suffix` goes after the usual name.
     pub fn new_home(&self, registry: &Registry, instance: &str, suffix: &str, login: Login) -> Result<Home, Refusal> {
         let classifier = &self.classifier;
-        let tenant = classifier.tenant().map(|tenant| format!("{tenant}.")).unwrap_or_default();
-        let name = format!("maas.{}.{tenant}{}{suffix}", classifier.namespace(), classifier.name());
-        if name.len() > MAX_NAME_BYTES {
-            return Err(Refusal::Invalid(format!(
-                "the vhost name is longer than AMQP's {MAX_NAME_BYTES} bytes; shorten the classifier"
-            )));
-        }
-        // `cnn` is not escaped.
-        if let Some(c) = name.chars().find(|c| c.is_control() || "/#?%".contains(*c)) {
-            return Err(Refusal::Invalid(format!(
-                "vhost name {name:?} holds {c:?}, which a connection URL cannot carry; change the classifier"
-            )));
-        }
+        let name = classifier.usual_name("vhost", suffix, MAX_NAME_BYTES, "/#?%")?;
         if registry.vhost_named(instance, &name).is_some_and(|holder| holder.classifier != *classifier) {
             return Err(Refusal::Conflict(format!(
                 "vhost '{name}' on instance '{instance}' belongs to another classifier; choose another name"

@@ -146,7 +146,7 @@ proptest! {
 
         for (scope, totals) in by_namespace.chain([(Scope::Everywhere, registry.totals(&Scope::Everywhere))]) {
             let count = |kind, status| scanned(&registry, &scope, &Filter { kind, status, ..Filter::default() }).len();
-            prop_assert_eq!([totals.topics, totals.vhosts], EntityKind::ALL.map(|kind| count(Some(kind), None)));
+            prop_assert_eq!([totals.topics, totals.vhosts, totals.channels], EntityKind::ALL.map(|kind| count(Some(kind), None)));
             prop_assert_eq!(Status::ALL.map(|it| totals.with_status(it)), Status::ALL.map(|it| count(None, Some(it))));
         }
         let named: BTreeSet<_> = registry.records().filter_map(|record| record.label().0).collect();

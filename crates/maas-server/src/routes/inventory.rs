@@ -13,9 +13,9 @@ pub fn routes() -> Routes {
     let access = Access::AGENT_OR_MANAGER;
     Routes::tagged("inventory")
         .ops(
-            Route::new(Method::GET, "/entities", access, entities, "List and search topics and vhosts")
+            Route::new(Method::GET, "/entities", access, entities, "List and search topics, vhosts and channels")
                 .query("namespace", "Only those that this one owns.")
-                .query("kind", "`topic` or `vhost`.")
+                .query("kind", "`topic`, `vhost` or `channel`.")
                 .query("instance", "Only those on this one.")
                 .query("status", "`ok`, `pending`, `drifted`, `lost` or `unknown`.")
                 .query("q", "A part of the name on the broker or of a field of the classifier, in any case.")
@@ -28,7 +28,7 @@ pub fn routes() -> Routes {
                 "/entities/{kind}/{instance}/{name}",
                 access,
                 entity,
-                "Show a topic or vhost, with its messages and consumers",
+                "Show a topic, vhost or channel, with its messages and consumers",
             )
             .gives::<EntityReply>(200, "Also when the broker does not answer."),
         )

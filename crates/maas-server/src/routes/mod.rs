@@ -2,6 +2,7 @@
 
 mod accounts;
 mod bluegreen;
+mod channels;
 mod composites;
 mod config;
 mod definitions;
@@ -22,7 +23,7 @@ mod topology;
 mod vhosts;
 
 use http::StatusCode;
-use maas_api::instances::{KafkaInstance, RabbitInstance};
+use maas_api::instances::{BusInstance, KafkaInstance, RabbitInstance};
 use maas_api::ops::ListQuery;
 use maas_api::read::{self, UnknownKeys};
 use maas_control::Paging;
@@ -35,6 +36,7 @@ pub fn all() -> Vec<Route> {
     let features = [
         topics::routes(),
         vhosts::routes(),
+        channels::routes(),
         config::routes(),
         resources::routes(),
         definitions::routes(),
@@ -44,6 +46,7 @@ pub fn all() -> Vec<Route> {
         bluegreen::routes(),
         instances::routes::<KafkaInstance>(),
         instances::routes::<RabbitInstance>(),
+        instances::routes::<BusInstance>(),
         accounts::routes(),
         plan::routes(),
         operations::routes(),

@@ -6,7 +6,8 @@ use http::header::CONTENT_TYPE;
 use maas_control::{RequestKey, Verdict};
 use maas_domain::access::Scope;
 use maas_domain::instance::BrokerKind;
-use maas_domain::outcome::{TopicView, VhostView};
+use maas_domain::inventory::EntityKind;
+use maas_domain::outcome::{ChannelView, TopicView, VhostView};
 
 use crate::http::{Access, Call, Reply, Route, Routes};
 
@@ -17,7 +18,7 @@ pub fn routes() -> Routes {
             "/monitoring/entity-distribution",
             Access::MANAGER,
             distribution,
-            "Which broker has each topic and vhost",
+            "Which broker has each topic, vhost and channel",
         )
         .gives_text("Prometheus text."))
         .v2(Route::new(
@@ -63,13 +64,23 @@ async fn distribution(call: Call) -> Reply {
             text += &sample("maas_rabbit", &labels, 1);
         }
     }
+    for channel in registry.channels(&Scope::Everywhere) {
+        let Some(ChannelView { instance, .. }) = ChannelView::new(registry, channel) else { continue };
+        let labels = [
+            ("namespace", channel.classifier.namespace()),
+            ("broker_host", &instance.endpoint.url),
+            ("channel", &channel.name),
+            ("broker_status", status(BrokerKind::Bus, &instance.id)),
+        ];
+        text += &sample("maas_bus", &labels, 1);
+    }
     prometheus_text(text)
 }
 
 async fn audit(call: Call) -> Reply {
     let counts = call.control.request_counts().await?;
     let lines = counts.iter().map(|(RequestKey { broker, namespace, microservice, entity, instance }, count)| {
-        let noun = if *broker == BrokerKind::Kafka { "topic" } else { "vhost" };
+        let noun = EntityKind::ALL.into_iter().find(|kind| kind.broker() == *broker).map_or("", EntityKind::name);
         let labels =
             [("namespace", &**namespace), ("microservice", microservice), (noun, entity), ("instance", instance)];
         sample(&format!("maas_{}_entity_requests", broker.slug()), &labels, *count)

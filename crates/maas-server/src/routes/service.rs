@@ -63,7 +63,7 @@ async fn health(call: Call) -> Reply {
         (!problems.is_empty()).then(|| HealthPart::new(problems.into_iter().flatten()))
     };
     let postgres = HealthPart::new(health.postgres.problem().map(str::to_owned));
-    json(HealthReply::new(postgres, part(BrokerKind::Kafka), part(BrokerKind::Rabbit)))
+    json(HealthReply::new(postgres, BrokerKind::ALL.map(part)))
 }
 
 async fn versions(_: Call) -> Reply {

@@ -4,7 +4,7 @@ use maas_control::Op;
 use maas_domain::access::Caller;
 use maas_domain::account::Role;
 use maas_domain::inventory::Entity;
-use maas_domain::outcome::{TopicView, VhostView};
+use maas_domain::outcome::{ChannelView, TopicView, VhostView};
 use maas_domain::{Refusal, Secret};
 use serde_json::json;
 
@@ -33,6 +33,10 @@ pub fn connection(op: &Op, entity: &Entity) -> Result<Connection, ApiError> {
         Entity::Vhost(vhost) => {
             caller.check_sees(registry, entity.namespace())?;
             VhostView::new(registry, vhost).as_ref().map(of_vhost)
+        }
+        Entity::Channel(channel) => {
+            caller.check_sees(registry, entity.namespace())?;
+            ChannelView::new(registry, channel).as_ref().map(of_channel)
         }
     };
     let (kind, name) = (entity.kind().name(), entity.name());
@@ -67,6 +71,15 @@ fn of_vhost(VhostView { home, instance, .. }: &VhostView) -> Connection {
         line("Vhost", &home.name),
         line("Username", &home.user),
         line("Password", home.password.expose()),
+    ]
+}
+
+fn of_channel(ChannelView { channel, instance, .. }: &ChannelView) -> Connection {
+    vec![
+        line("Address", &instance.endpoint.url),
+        line("Channel", &channel.name),
+        line("Username", channel.user()),
+        line("Password", channel.password.expose()),
     ]
 }
 

@@ -1,0 +1,96 @@
+//! Looking at a channel, and changing it.
+
+use maas_domain::bus::{Channel, KeyState, Seen, Settings};
+use maas_domain::inventory::{SubscriptionUsage, Usage};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::client::Login;
+use crate::{Bus, BusError};
+
+#[derive(Deserialize)]
+struct Status {
+    channel: Parameters,
+    keys: Vec<String>,
+    subscriptions: Vec<Subscription>,
+}
+
+#[derive(Deserialize)]
+struct Parameters {
+    expire_messages: bool,
+    force_message_expiration_time: Option<u32>,
+    default_max_reads: Option<u32>,
+    default_read_timeout: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Subscription {
+    name: String,
+    lag: u64,
+    unfinished: u64,
+    dead: u64,
+}
+
+impl Bus {
+    /// `None` if the bus lacks it. It creates nothing.
+    pub async fn observe(&self, channel: &Channel) -> Result<Option<Seen>, BusError> {
+        let Some(Status { channel: it, keys, .. }) = self.status(Login::Master, channel).await? else {
+            return Ok(None);
+        };
+        let key = match keys.iter().any(|name| name == channel.user()) {
+            false => KeyState::Missing,
+            true => match self.status(Login::KeyOf(channel), channel).await {
+                Ok(_) => KeyState::Works,
+                Err(BusError::Denied(_)) => KeyState::Wrong,
+                Err(error) => return Err(error),
+            },
+        };
+        let settings = Settings {
+            expire_messages: it.expire_messages,
+            force_message_expiration_time: it.force_message_expiration_time,
+            default_max_reads: it.default_max_reads,
+            default_read_timeout: it.default_read_timeout,
+        };
+        Ok(Some(Seen { settings, key }))
+    }
+
+    pub async fn has_channel(&self, channel: &Channel) -> Result<bool, BusError> {
+        Ok(self.status(Login::Master, channel).await?.is_some())
+    }
+
+    pub async fn usage(&self, channel: &Channel) -> Result<Usage, BusError> {
+        let all = self.status(Login::Master, channel).await?.into_iter().flat_map(|status| status.subscriptions);
+        let all =
+            all.map(|Subscription { name, lag, unfinished, dead }| SubscriptionUsage { name, lag, unfinished, dead });
+        Ok(Usage::of_channel(all.collect()))
+    }
+
+    /// Makes it if it is missing. A null unsets its setting.
+    pub async fn put_channel(&self, channel: &Channel, settings: Settings) -> Result<(), BusError> {
+        let body = json!({
+            "expire_messages": settings.expire_messages,
+            "force_message_expiration_time": settings.force_message_expiration_time,
+            "default_max_reads": settings.default_max_reads,
+            "default_read_timeout": settings.default_read_timeout,
+        });
+        self.change(Method::PUT, &["channels", &channel.name], Some(body)).await
+    }
+
+    pub async fn put_key(&self, channel: &Channel) -> Result<(), BusError> {
+        let body = json!({"secret": channel.password});
+        self.change(Method::PUT, &["channels", &channel.name, "keys", channel.user()], Some(body)).await
+    }
+
+    /// With its messages, subscriptions and keys.
+    pub async fn delete_channel(&self, channel: &Channel) -> Result<(), BusError> {
+        self.change(Method::DELETE, &["channels", &channel.name], None).await
+    }
+
+    async fn status(&self, login: Login<'_>, channel: &Channel) -> Result<Option<Status>, BusError> {
+        match self.get(login, &["channels", &channel.name, "status"]).await {
+            Err(BusError::NotFound(_)) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A registered channel: where it lives, its key, and what is on its way to the bus.
+
+use serde::{Deserialize, Serialize};
+
+use crate::drift::Mark;
+use crate::kafka::Origin;
+use crate::{Classifier, Field, Provenance, Secret, is_default};
+
+/// `None` leaves it to the bus. Times are seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    pub expire_messages: bool,
+    pub force_message_expiration_time: Option<u32>,
+    pub default_max_reads: Option<u32>,
+    pub default_read_timeout: Option<u32>,
+}
+
+impl Settings {
+    /// Under the names of the API.
+    pub(crate) fn named(self) -> [(&'static str, Option<String>); 4] {
+        let text = |number: Option<u32>| number.map(|it| it.to_string());
+        [
+            ("defaultMaxReads", text(self.default_max_reads)),
+            ("defaultReadTimeout", text(self.default_read_timeout)),
+            ("expireMessages", self.expire_messages.then(|| "true".into())),
+            ("forceMessageExpirationTime", text(self.force_message_expiration_time)),
+        ]
+    }
+
+    pub(crate) fn changes_from(self, earlier: Self) -> Vec<Field> {
+        let pairs = earlier.named().into_iter().zip(self.named()).filter(|(from, to)| from != to);
+        pairs.map(|((name, from), (_, to))| Field::new(name, from, to)).collect()
+    }
+
+    /// Whether a sweep may now delete a message that it would have kept.
+    pub(crate) fn keeps_less_than(self, earlier: Self) -> bool {
+        let age = |it: Self| it.force_message_expiration_time.filter(|seconds| *seconds > 0).unwrap_or(u32::MAX);
+        self.expire_messages && (!earlier.expire_messages || age(self) < age(earlier))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    /// The channel with these settings, and its key. `adopts`: the bus had it before, so it is not ours to remove.
+    Settle { settings: Settings, adopts: bool },
+    /// The tombstone.
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Channel {
+    pub classifier: Classifier,
+    pub created: Provenance,
+    /// Of the request that made it. Pruning takes only what a document made.
+    pub origin: Origin,
+    pub instance: String,
+    pub name: String,
+    /// The secret of its key.
+    pub password: Secret,
+    pub applied: Option<Settings>,
+    pub pending: Option<Intent>,
+    /// The worst that the last scan found.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mark: Option<Mark>,
+    /// A scan has written the event of a repair that is not complete yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_under_repair: bool,
+}
+
+impl Channel {
+    /// The name of its key. Nothing random is in it, so an adoption replaces the key of an earlier registration.
+    pub fn user(&self) -> &str {
+        &self.name
+    }
+
+    /// What look-ups answer with: never an intent, and never a tombstone.
+    pub fn served(&self) -> Option<Settings> {
+        self.applied.filter(|_| self.pending != Some(Intent::Delete))
+    }
+
+    /// Its settings once its intent is carried out.
+    pub fn intended(&self) -> Option<Settings> {
+        if let Some(Intent::Settle { settings, .. }) = self.pending { Some(settings) } else { self.applied }
+    }
+
+    pub fn intending(&self, intent: Intent) -> Self {
+        Self { pending: Some(intent), ..self.clone() }
+    }
+
+    /// What is stored once the bus has carried its intent out.
+    pub fn concluded(&self) -> Option<Self> {
+        let whole =
+            Self { applied: self.intended(), pending: None, mark: None, is_under_repair: false, ..self.clone() };
+        (self.pending != Some(Intent::Delete)).then_some(whole)
+    }
+
+    /// What is stored once the bus has refused its intent.
+    pub fn withdrawn(&self) -> Option<Self> {
+        self.applied.map(|_| Self { pending: None, ..self.clone() })
+    }
+
+    pub(crate) fn name_claim(&self) -> (String, String) {
+        (self.instance.clone(), self.name.clone())
+    }
+}
