@@ -43,7 +43,7 @@ pub struct ProxyConfig {
 
 impl Config {
     pub fn read(settings: &Settings) -> Result<Self, SettingError> {
-        let bind = serve::bind_address(settings)?;
+        let bind = serve::bind_address(settings, 8080)?;
         let tls = Tls::read(settings)?;
         let server = ServerAddress::read(settings)?;
         let isolated = settings.flag("MAAS_AGENT_NAMESPACE_ISOLATION_ENABLED", true)?;

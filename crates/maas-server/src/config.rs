@@ -40,7 +40,7 @@ impl Config {
         let tls = Tls::read(settings)?;
         let (session_key, serves_tls) = (SessionKey::new(&cipher), tls.is_some());
         Ok(Self {
-            bind: serve::bind_address(settings)?,
+            bind: serve::bind_address(settings, 8080)?,
             tls,
             store: database(settings, &secrets, mode != Mode::Active)?,
             cipher,

@@ -1,0 +1,161 @@
+//! Commands on a subscription or cursor.
+
+use std::time::Duration;
+
+use axum::response::Response;
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::Bus;
+use super::admission::Visit;
+use crate::auth::{Login, Need, Standing};
+use crate::error::{Refusal, Result};
+use crate::model::{Cursor, CursorChanges, Message};
+use crate::request::{CursorCommand, CursorName, Receive};
+use crate::store::Scope;
+use crate::wire;
+
+/// Nothing announces that a reading has expired, so a waiting receive looks this often.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+fn need(name: &CursorName, command: &CursorCommand) -> Need {
+    match (command, name) {
+        (CursorCommand::Put(_), CursorName::Subscription(_)) | (CursorCommand::Delete, _) => Need::Manage,
+        (CursorCommand::Grants(_), _) => Need::GrantOnCursor,
+        _ => Need::Read,
+    }
+}
+
+fn scope(cursor: &Cursor) -> Scope {
+    Scope::Cursor { channel: cursor.channel_id, cursor: cursor.id }
+}
+
+impl Bus {
+    pub(super) async fn on_cursor(
+        &self,
+        login: &Login,
+        channel: &str,
+        name: &CursorName,
+        command: CursorCommand,
+    ) -> Result<Response> {
+        let standing = self.enter_for(login, channel, name).await?;
+        let (store, need) = (&self.store, need(name, &command));
+        let show = |cursor: &Cursor| match name {
+            CursorName::Subscription(_) => wire::ok(wire::subscription(cursor, &standing.channel)),
+            CursorName::Id(_) => wire::ok(wire::cursor(cursor, &standing.channel)),
+        };
+
+        let mut found = self.find_cursor(&standing, name).await?;
+        if let (None, CursorName::Subscription(new)) = (&found, name) {
+            let create = async |settings| {
+                store.create_cursor(standing.channel.id, Some(new), standing.caller.uid(), settings).await
+            };
+            let defaults = CursorChanges::default();
+            if let CursorCommand::Put(settings) = &command {
+                standing.require(Need::Subscribe)?;
+                if let Some(created) = create(settings).await? {
+                    return Ok(show(&created));
+                }
+            } else {
+                standing.require(need)?;
+                create(&defaults).await?;
+            }
+            // Whoever won a race for the name made the one row.
+            found = Some(self.find_cursor(&standing, name).await?.ok_or(Refusal::Overtaken)?);
+        }
+        let Some(cursor) = found else { return standing.require(need).and(Err(CursorName::unknown())) };
+        self.require_on_cursor(&standing, &cursor, need).await?;
+
+        let change = async |changes| store.change_cursor(cursor.id, &changes).await?.ok_or(Refusal::Overtaken);
+        Ok(match command {
+            CursorCommand::Get => show(&cursor),
+            CursorCommand::Put(changes) if changes == CursorChanges::default() => show(&cursor),
+            CursorCommand::Put(changes) => show(&change(changes).await?),
+            CursorCommand::Reset(to) => {
+                show(&change(CursorChanges { last_message_id: Some(to), ..CursorChanges::default() }).await?)
+            }
+            CursorCommand::Delete => store.delete_cursor(cursor.id).await.map(|()| wire::done())?,
+            CursorCommand::Message(names) => {
+                wire::ok(store.message(cursor.channel_id, &names).await?.as_ref().map(wire::message))
+            }
+            CursorCommand::Receive(receive) => {
+                let messages = self.receive(login, channel, &cursor, receive).await?;
+                self.metrics.delivered.inc_by(messages.len() as u64);
+                wire::list(&messages, wire::message)
+            }
+            CursorCommand::Complete(names) => {
+                self.metrics.completed.inc_by(store.complete(cursor.id, &names).await?);
+                wire::done()
+            }
+            CursorCommand::PendingCount => wire::ok(json!({"count": store.pending_count(cursor.id).await?})),
+            CursorCommand::Dead { from, most } => wire::list(&store.dead(cursor.id, from, most).await?, wire::reading),
+            CursorCommand::ClearDead => store.clear_dead(cursor.id).await.map(|()| wire::done())?,
+            CursorCommand::Redrive => store.redrive(cursor.id).await.map(|()| wire::done())?,
+            CursorCommand::Grants(command) => self.grants(scope(&cursor), command).await?,
+        })
+    }
+
+    /// A new channel would have no cursor, so none is created for one.
+    pub(super) async fn enter_for(&self, login: &Login, channel: &str, name: &CursorName) -> Result<Standing> {
+        match name {
+            CursorName::Subscription(_) => self.enter(login, channel).await,
+            CursorName::Id(_) => self.existing(login, channel).await?.ok_or_else(CursorName::unknown),
+        }
+    }
+
+    pub(super) async fn find_cursor(&self, standing: &Standing, name: &CursorName) -> Result<Option<Cursor>> {
+        Ok(match name {
+            CursorName::Subscription(name) => self.store.subscription(standing.channel.id, name).await?,
+            CursorName::Id(id) => self.store.cursor(standing.channel.id, *id).await?,
+        })
+    }
+
+    async fn require_on_cursor(&self, standing: &Standing, cursor: &Cursor, need: Need) -> Result<()> {
+        // `reader` is the one grant that a cursor has.
+        if let (false, Need::Read, Some(uid)) = (standing.allows(need), need, standing.caller.user())
+            && !self.store.grants(scope(cursor), Some(uid)).await?.is_empty()
+        {
+            return Ok(());
+        }
+        standing.require(need)
+    }
+
+    async fn receive(&self, login: &Login, channel: &str, cursor: &Cursor, receive: Receive) -> Result<Vec<Message>> {
+        let take = || self.store.receive(cursor, receive.most, receive.autocomplete);
+        if receive.wait.is_zero() || receive.most == 0 {
+            return Ok(take().await?);
+        }
+        let (deadline, mut bell) = (Instant::now() + receive.wait, self.bells.subscribe(cursor.channel_id));
+        loop {
+            let messages = take().await?;
+            if !messages.is_empty() || !self.worth_a_look(cursor, &mut bell, deadline).await? {
+                return Ok(messages);
+            }
+            // The right to read may have ended during the wait.
+            match self.visit(login, channel).await? {
+                Visit::Found(now) if now.channel.id == cursor.channel_id => {
+                    self.require_on_cursor(&now, cursor, Need::Read).await?
+                }
+                _ => return Ok(Vec::new()),
+            }
+        }
+    }
+
+    /// False once the wait is over.
+    async fn worth_a_look(&self, cursor: &Cursor, bell: &mut watch::Receiver<()>, deadline: Instant) -> Result<bool> {
+        let _waiting = self.metrics.count_as_waiting();
+        loop {
+            tokio::select! {
+                biased;
+                () = self.leaving.cancelled() => return Ok(false),
+                () = sleep_until(deadline) => return Ok(false),
+                rung = bell.changed() => return Ok(rung.is_ok()),
+                () = sleep(LOOK_AGAIN) => {}
+            }
+            if self.store.has_pending(cursor.id).await? {
+                return Ok(true);
+            }
+        }
+    }
+}

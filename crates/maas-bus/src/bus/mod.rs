@@ -1,0 +1,97 @@
+//! The use cases. Each admits its caller itself.
+
+mod admission;
+mod channels;
+mod cursors;
+mod publishing;
+
+use std::sync::Arc;
+
+use axum::response::Response;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::auth::{Authenticator, Login, Permission};
+use crate::config::Config;
+use crate::error::Result;
+use crate::metrics::Metrics;
+use crate::publisher::Publisher;
+use crate::request::{Command, GrantCommand};
+use crate::retention::Sweeper;
+use crate::store::{Scope, Store};
+use crate::waiting::Bells;
+use crate::wire;
+
+pub struct Bus {
+    pub store: Store,
+    pub metrics: Arc<Metrics>,
+    authenticator: Authenticator,
+    publisher: Publisher,
+    passes: publishing::Passes,
+    bells: Arc<Bells>,
+    sweeper: Arc<Sweeper>,
+    leaving: CancellationToken,
+}
+
+impl Bus {
+    pub fn start(config: &Config, store: Store, metrics: Arc<Metrics>, leaving: CancellationToken) -> Self {
+        let (bells, sweeper) = (Arc::<Bells>::default(), Arc::new(Sweeper::new(store.clone(), Arc::clone(&metrics))));
+        if !config.publish_only {
+            tokio::spawn(Arc::clone(&bells).follow(store.clone()));
+            tokio::spawn(Arc::clone(&sweeper).run(config.sweep_interval));
+        }
+        Self {
+            authenticator: Authenticator::new(config.auth.clone()),
+            publisher: Publisher::start(store.clone(), Arc::clone(&metrics)),
+            passes: publishing::Passes::default(),
+            store,
+            metrics,
+            bells,
+            sweeper,
+            leaving,
+        }
+    }
+
+    pub async fn carry_out(&self, login: &Login, command: Command) -> Result<Response> {
+        // Boxed, so that a publish does not carry the state of every other command.
+        match command {
+            Command::Publish(channel, publish) => self.publish(login, channel, publish).await,
+            Command::Channel(channel, command) => Box::pin(self.on_channel(login, &channel, command)).await,
+            Command::Cursor(channel, cursor, command) => {
+                Box::pin(self.on_cursor(login, &channel, &cursor, command)).await
+            }
+            Command::Sweep => Box::pin(self.sweep(login)).await,
+            Command::WhoAmI => Box::pin(self.who_am_i(login)).await,
+            Command::Grants(command) => Box::pin(self.global_grants(login, command)).await,
+        }
+    }
+
+    async fn sweep(&self, login: &Login) -> Result<Response> {
+        self.caller(login).await?;
+        self.sweeper.sweep().await?;
+        Ok(wire::done())
+    }
+
+    async fn who_am_i(&self, login: &Login) -> Result<Response> {
+        let caller = self.caller(login).await?;
+        let global: Vec<&str> = self.global_rights(&caller).await?.into_iter().map(Permission::word).collect();
+        Ok(wire::ok(
+            json!({"uid": caller.uid(), "global": global, "permissions_enforced": self.enforces_permissions()}),
+        ))
+    }
+
+    async fn global_grants(&self, login: &Login, command: GrantCommand) -> Result<Response> {
+        self.require_global(&self.caller(login).await?, &[Permission::GlobalAdmin], "manage global grants").await?;
+        self.grants(Scope::Global, command).await
+    }
+
+    async fn grants(&self, scope: Scope, command: GrantCommand) -> Result<Response> {
+        match command {
+            GrantCommand::List => Ok(wire::list(&self.store.grants(scope, None).await?, wire::grant)),
+            GrantCommand::Set { uid, permission, held } => {
+                self.store.set_grant(scope, &uid, permission, held).await?;
+                Ok(wire::done())
+            }
+        }
+    }
+}

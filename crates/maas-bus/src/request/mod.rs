@@ -1,0 +1,12 @@
+//! From an HTTP request to a typed command. Whatever is wrong with a request is found before anything is stored.
+
+mod body;
+mod command;
+mod json;
+mod params;
+mod route;
+
+pub use body::BodyReader;
+pub use command::{ChannelCommand, Command, CursorCommand, CursorName, GrantCommand, Publish, Receive};
+pub use params::{Params, means_no};
+pub use route::Route;

@@ -1,0 +1,52 @@
+//! Sweeps. Any replica may run one at any time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tracing::warn;
+
+use crate::metrics::Metrics;
+use crate::store::{Store, StoreError};
+
+pub struct Sweeper {
+    store: Store,
+    metrics: Arc<Metrics>,
+    wake: Notify,
+    /// One sweep at a time, so that sweeps never take more than one connection.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Sweeper {
+    pub fn new(store: Store, metrics: Arc<Metrics>) -> Self {
+        Self { store, metrics, wake: Notify::new(), turn: tokio::sync::Mutex::default() }
+    }
+
+    pub async fn run(self: Arc<Self>, interval: Duration) {
+        loop {
+            timeout(interval, self.wake.notified()).await.ok();
+            if let Err(error) = self.sweep().await {
+                warn!(%error, "a sweep failed; the next one goes on from there");
+            }
+        }
+    }
+
+    pub fn sweep_soon(&self) {
+        self.wake.notify_one();
+    }
+
+    pub async fn sweep(&self) -> Result<(), StoreError> {
+        let _turn = self.turn.lock().await;
+        while self.store.purge_dropped().await? {}
+        for channel in self.store.expiring_channels().await? {
+            let mut next = Some(0);
+            while let Some(after) = next {
+                let (removed, go_on_from) = self.store.sweep(channel, after).await?;
+                self.metrics.expired.inc_by(removed.unsigned_abs());
+                next = go_on_from;
+            }
+        }
+        Ok(())
+    }
+}
