@@ -27,7 +27,7 @@ class Reader:
     The namespaces that the docs use become `namespace`, in pages and in the copy of config/ alike.
     """
 
-    def __init__(self, new_maas, kafka, rabbit, namespace, folder):
+    def __init__(self, new_maas, kafka, rabbit, namespace, folder, **settings):
         self.server = new_maas(
             manager=False,
             MAAS_ACCOUNT_MANAGER_PASSWORD="manager-secret",
@@ -35,6 +35,7 @@ class Reader:
             MAAS_DEPLOYER_CLIENT_PASSWORD="deployer-secret",
             MAAS_KAFKA_INSTANCE_BODY=json.dumps(kafka.registration("sandbox-kafka")),
             MAAS_RABBIT_INSTANCE_BODY=json.dumps(rabbit.registration("sandbox-rabbit")),
+            **settings,
         )
         self.deployer = Caller(self.server.url, ("deployer", "deployer-secret"), namespace)
         self.folder = folder
