@@ -67,7 +67,7 @@ class Shell:
                 while question.encode() not in shown:
                     shown += os.read(screen, 4096)
                 # What is typed before the echo goes off is thrown away.
-                while "Password" in question and termios.tcgetattr(screen)[3] & termios.ECHO:
+                while question.startswith(("Password", "Token")) and termios.tcgetattr(screen)[3] & termios.ECHO:
                     pass
                 os.write(screen, f"{answer()}\n".encode())
             with suppress(OSError):

@@ -103,7 +103,7 @@ def test_a_team_is_onboarded_and_offboarded(as_manager, maas, kafka, ns):
     second = onboard("--new-password")
     assert second.get("tenants").ok and not first.get("tenants").ok
     as_manager("namespace", "owner", ns, "--team", "Payments")
-    assert as_manager.rows("get", "namespace", ns) == [[ns, "Payments", "1", "1", "0", "0", "0", "no"]]
+    assert as_manager.rows("get", "namespace", ns) == [[ns, "Payments", "1", "1", "0", "0", "0", "0", "no"]]
 
     shared = maas.account(ns, covers=f"{ns},{ns}-b")
     refused = as_manager("namespace", "offboard", ns, expect=1)

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from harness.bus import MASTER
 from harness.docs import ROOT
 from harness.kafka_api import declare
 
@@ -19,8 +20,24 @@ def application():
     return program
 
 
-def test_an_application_makes_every_call(application, new_agent, issuer, agent, kafka, rabbit, ns, tmp_path):
+@pytest.fixture
+def bus(new_bus):
+    return new_bus(**MASTER)
+
+
+@pytest.fixture
+def maas(new_maas, kafka, rabbit, bus):
+    """The shared server has no bus."""
+    server = new_maas()
+    for broker, id in (kafka, "k1"), (rabbit, "r1"):
+        server.register(broker, id)
+    server.manager.post("bus/instance", bus.registration("b1"), expect=200)
+    return server
+
+
+def test_an_application_makes_every_call(application, new_agent, issuer, agent, kafka, rabbit, bus, ns, tmp_path):
     declare(agent, "lazy-topic", "audit", numPartitions=3)
+    bus.master.put(f"maas.{ns}.acme.mails")  # for the application to adopt
     (tmp_path / "token").write_text(issuer.token(ns))
     variables = {"MAAS_URL": new_agent(agent).url, "MAAS_NAMESPACE": ns, "MAAS_TOKEN_FILE": tmp_path / "token"}
 
@@ -45,4 +62,11 @@ def test_an_application_makes_every_call(application, new_agent, issuer, agent, 
         "vhost found: Some(true)",
         f"vhost searched: maas.{ns}.acme.jobs for jobs on r1",
         "vhost deleted: true, then false",
+        "channel found at first: false",
+        f"channel: {bus.url}/v1/channels/maas.{ns}.acme.mails with the password ***",
+        "channel found: Some(ChannelSettings { expire_messages: Some(true), force_message_expiration_time: Some(3600), "
+        "default_max_reads: Some(5), default_read_timeout: Some(10) })",
+        'channel searched: ["b1"]',
+        "channel searched: []",
+        "channel deleted: true, then false",
     ]

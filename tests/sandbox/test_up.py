@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import psycopg
 import pytest
 import requests
 import yaml
-from harness import eventually
+from harness import bus, eventually
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,7 @@ def sandbox(cli, home, folder):
     """sandbox(action, *options): runs an installed copy of `maas sandbox` on `folder`."""
     for variable, name in ("MAAS_CLI", "maas"), ("MAAS_SERVER", "maas-server"), ("MAAS_AGENT", "maas-agent"):
         shutil.copy(os.environ[variable], home / name)
+    shutil.copy(bus.program(), home / "maas-bus")
 
     def run(action, *options, **settings):
         return cli(action, "--dir", folder, *options, program=home / "maas", **settings)
@@ -49,6 +51,13 @@ def paste_curl_lines(printed):
     return [json.loads(subprocess.check_output(["sh", "-c", line], cwd="/")) for line in lines]
 
 
+def on_bus(channel, method, path, **query):
+    url, login = f"{channel['url']}/v1/channels/{channel['name']}/{path}", channel["password"].removeprefix("plain:")
+    reply = requests.request(method, url, params=query, auth=(channel["username"], login), timeout=30)
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
 def listening_addresses(pids):
     sockets = {os.readlink(fd) for pid in pids for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.is_socket()}
     rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()]
@@ -56,9 +65,10 @@ def listening_addresses(pids):
 
 
 def test_printed_curl_lines_work(printed):
-    topic, vhost, [instance] = paste_curl_lines(printed)
+    topic, vhost, channel, [instance] = paste_curl_lines(printed)
     assert topic["name"] == "maas.demo.payments"
     assert vhost["cnn"] == f"{address(printed, 'RabbitMQ')}/maas.demo.billing"
+    assert (channel["url"], channel["instance"]) == (address(printed, "maas-bus"), "sandbox-bus")
     assert instance["addresses"] == {"PLAINTEXT": [address(printed, "Kafka")]}
 
 
@@ -97,7 +107,7 @@ def test_repeating_it_restarts_nothing(printed, sandbox, folder):
 
     before = pids()
     assert sandbox("up").stdout == printed
-    assert pids() == before and len(before) == 6
+    assert pids() == before and len(before) == 7
     assert sandbox("status").stdout == printed.lstrip()
 
 
@@ -128,6 +138,9 @@ def test_secrets_are_private_and_in_force(printed, folder):
     connect(password=(folder / "secrets/postgres-password").read_text()).close()
     with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
         connect(password="postgres")
+    channel = partial(requests.get, f"{address(printed, 'maas-bus')}/v1/channels/maas.demo.greetings", timeout=30)
+    assert channel(headers={"Authorization": f"Bearer {(folder / 'secrets/bus-token').read_text()}"}).ok
+    assert channel().status_code == 403
 
 
 def test_everything_listens_on_loopback_only(printed, folder, processes_in):
@@ -138,7 +151,8 @@ def test_everything_listens_on_loopback_only(printed, folder, processes_in):
 def test_down_leaves_no_process_and_the_data_returns_on_other_ports(
     printed, sandbox, folder, processes_in, occupy, own_variables
 ):
-    _, vhost_before, _ = paste_curl_lines(printed)
+    _, vhost_before, channel_before, _ = paste_curl_lines(printed)
+    on_bus(channel_before, "POST", "messages", message="kept")
     sandbox("down")
     eventually(lambda: not processes_in(folder))
     assert "running" not in sandbox("status", expect=1).stdout
@@ -147,9 +161,26 @@ def test_down_leaves_no_process_and_the_data_returns_on_other_ports(
     occupy(*taken)
     moved = sandbox("up").stdout
     assert not {int(port) for port in re.findall(r"127\.0\.0\.1:(\d+)", moved)} & set(taken)
-    _, vhost, _ = paste_curl_lines(moved)
+    _, vhost, channel, _ = paste_curl_lines(moved)
+    assert [found["message"] for found in on_bus(channel, "GET", "messages/search")] == ["kept"]
     assert vhost["password"] == vhost_before["password"]
     assert "maas.demo.orders" in list_topics(moved, own_variables)
+
+
+def test_a_folder_that_was_made_without_the_bus_gains_it(printed, sandbox, folder, processes_in, occupy):
+    os.kill(int((folder / "bus/pid").read_text()), signal.SIGTERM)
+    eventually(lambda: not processes_in(folder / "bus"))
+    shutil.rmtree(folder / "bus")
+    (folder / "secrets/bus-token").unlink()
+    ports = json.loads((folder / "ports.json").read_text())
+    del ports["bus"]
+    (folder / "ports.json").write_text(json.dumps(ports))
+
+    status = sandbox("status", expect=1)
+    assert "the sandbox is not up" in status.stderr
+    occupy(int(re.search(r"^maas-bus +stopped +\S+:(\d+)", status.stdout, re.MULTILINE)[1]))
+    assert requests.get(f"{address(sandbox('up').stdout, 'maas-bus')}/health", timeout=30).ok
+    assert json.loads((folder / "ports.json").read_text()).items() > ports.items()
 
 
 def test_isolation_lasts_until_an_up_without_it(printed, sandbox):

@@ -67,6 +67,11 @@ const HINTS: &[(&[&str], Advice, &str)] = &[
         Advice::Drop,
         "a manager registers one with `maas instance add rabbit ID --api-url URL --amqp-url URL --admin-user USER`",
     ),
+    (
+        &["instance is registered;", "/bus/instance"],
+        Advice::Drop,
+        "a manager registers one with `maas instance add bus ID --api-url URL`",
+    ),
     (&["is registered already; PUT"], Advice::Drop, "to change it, repeat `maas instance add` with --replace"),
     (&["is the default instance"], Advice::Drop, "first choose another with `maas instance default ID`"),
     (
@@ -97,6 +102,16 @@ const HINTS: &[(&[&str], Advice, &str)] = &[
         "repeat `maas instance add` with an --admin-user that has the tag administrator, and its password",
     ),
     (
+        &[HEALTH_CHECK, "the bus denied"],
+        Advice::Keep,
+        "repeat `maas instance add` with the bus's AUTH_MASTER_TOKEN in --admin-token-file",
+    ),
+    (
+        &[HEALTH_CHECK, "enforces no permissions"],
+        Advice::Keep,
+        "restart the bus with that setting, and repeat `maas instance add`",
+    ),
+    (
         &[HEALTH_CHECK],
         Advice::Keep,
         "it is the server that dials the broker; repeat `maas instance add` with an address that works from there",
@@ -111,7 +126,11 @@ const HINTS: &[(&[&str], Advice, &str)] = &[
     (&["repairs are paused"], Advice::Drop, "`maas namespace resume NAMESPACE` resumes them"),
     (&["the username '", "is taken"], Advice::Keep, "`maas account password NAME` gives that one a new password"),
     (&["/instances lists them"], Advice::Drop, "`maas get instances` lists them"),
-    (&["/entities lists them"], Advice::Drop, "`maas get topics -A` and `maas get vhosts -A` list them"),
+    (
+        &["/entities lists them"],
+        Advice::Drop,
+        "`maas get topics -A`, `maas get vhosts -A` and `maas get channels -A` list them",
+    ),
     (&["there is no", "instance"], Advice::Keep, "`maas get instances` lists them"),
     (&["the domain still has"], Advice::Keep, "`maas namespace offboard NAMESPACE` deletes one"),
     (&["no such route"], Advice::Drop, "the server is older than this program, or the URL has a wrong path"),

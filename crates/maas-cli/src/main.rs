@@ -27,7 +27,7 @@ To use an installation:     maas context set NAME --url URL --username USER
 
 Exit status: 0 done; 1 failed; 2 wrong usage; 3 from --check when something differs.";
 
-/// Kafka topics and RabbitMQ vhosts for microservices.
+/// Kafka topics, RabbitMQ vhosts and bus channels for microservices.
 #[derive(Parser)]
 #[command(name = "maas", version, after_help = AFTER_HELP)]
 struct Cli {
@@ -45,13 +45,13 @@ enum Command {
     Apply(config::Apply),
     /// Check config files, with no server
     Validate(config::Validate),
-    /// List topics, vhosts, instances, accounts and the rest
+    /// List topics, vhosts, channels, instances, accounts and the rest
     Get(resources::Get),
-    /// Show all about one of them; for a topic or a vhost, also its messages and consumers
+    /// Show all about one of them; for a topic, a vhost or a channel, also its messages and consumers
     Describe(resources::Describe),
     /// Delete one of them
     Delete(resources::Delete),
-    /// Register Kafka clusters and RabbitMQ brokers
+    /// Register Kafka clusters, RabbitMQ brokers and buses
     #[command(subcommand)]
     Instance(instance::Command),
     /// Create accounts and change their passwords

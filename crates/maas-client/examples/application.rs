@@ -1,10 +1,11 @@
-//! What a microservice does with the client, from asking for topics and a vhost to deleting them.
+//! What a microservice does with the client, from asking for topics, a vhost and a channel to deleting them.
 //!
 //! It needs `MAAS_URL`, `MAAS_NAMESPACE`, a token in the file `MAAS_TOKEN_FILE`, and a lazy definition named `audit`.
 
 use std::env::var;
 use std::time::Duration;
 
+use maas_client::channels::ChannelRequest;
 use maas_client::topics::TopicRequest;
 use maas_client::vhosts::VhostRequest;
 use maas_client::{BoxError, Classifier, Client, Credentials, Criteria, TokenFile};
@@ -15,7 +16,8 @@ async fn main() -> Result<(), BoxError> {
     let maas = Client::builder(var("MAAS_URL")?).credentials(token).build()?;
     let namespace = var("MAAS_NAMESPACE")?;
     topics(&maas, &namespace).await?;
-    vhosts(&maas, &namespace).await
+    vhosts(&maas, &namespace).await?;
+    channels(&maas, &namespace).await
 }
 
 async fn topics(maas: &Client, namespace: &str) -> Result<(), BoxError> {
@@ -66,5 +68,21 @@ async fn vhosts(maas: &Client, namespace: &str) -> Result<(), BoxError> {
         println!("vhost searched: {} for {} on {}", found.name, found.classifier.name, found.instance);
     }
     println!("vhost deleted: {}, then {}", maas.delete_vhosts(&criteria).await?, maas.delete_vhosts(&criteria).await?);
+    Ok(())
+}
+
+async fn channels(maas: &Client, namespace: &str) -> Result<(), BoxError> {
+    let mails = Classifier::new("mails", namespace).tenant("acme");
+    println!("channel found at first: {}", maas.find_channel(&mails).await?.is_some());
+    let request = ChannelRequest::new(mails.clone()).adopt().expire_messages(true).force_expiration_after(3600);
+    let channel = maas.get_or_create_channel(&request.max_reads(5).read_timeout(10)).await?;
+    println!("channel: {}/v1/channels/{} with the password {:?}", channel.url, channel.name, channel.password);
+    println!("channel found: {:?}", maas.find_channel(&mails).await?.map(|found| found.settings));
+
+    for name in [&channel.name, "another"] {
+        let found = maas.search_channels(&Criteria::default().namespace(namespace).name(name)).await?;
+        println!("channel searched: {:?}", found.iter().map(|it| &it.instance).collect::<Vec<_>>());
+    }
+    println!("channel deleted: {}, then {}", maas.delete_channel(&mails).await?, maas.delete_channel(&mails).await?);
     Ok(())
 }

@@ -18,7 +18,7 @@ words! {
     Role {
         /// Manages accounts, instances and namespaces.
         Manager = "manager",
-        /// Uses the topics and vhosts of its namespaces.
+        /// Uses the topics, vhosts and channels of its namespaces.
         Agent = "agent",
         /// Runs blue/green operations.
         BgOperator = "bgoperator",

@@ -1,9 +1,11 @@
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{Error, Result};
+use crate::request::Request;
+use crate::{Client, Error, Result};
 
-/// The name by which an application asks for a topic or a vhost.
+/// The name by which an application asks for a topic, a vhost or a channel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -30,7 +32,7 @@ impl Classifier {
     }
 }
 
-/// Chooses topics or vhosts to find or delete. All that is given must match exactly.
+/// Chooses topics, vhosts or channels to find or delete. All that is given must match exactly.
 ///
 /// The server takes empty text for "any", so this client refuses it: an unset variable cannot widen a deletion.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +65,10 @@ impl Criteria {
         Self { instance: Some(id.into()), ..self }
     }
 
+    pub(crate) fn allows_name(&self, name: &str) -> bool {
+        self.name.as_ref().is_none_or(|wanted| wanted == name)
+    }
+
     /// `name_key` is what the route calls the name on the broker.
     pub(crate) fn body(&self, name_key: &str) -> Result<Value> {
         let fields = [(name_key, &self.name), ("namespace", &self.namespace), ("instance", &self.instance)];
@@ -75,5 +81,21 @@ impl Criteria {
         let mut body: Map<_, _> = given.collect();
         body.extend(self.classifier.iter().map(|classifier| ("classifier".to_owned(), json!(classifier))));
         Ok(body.into())
+    }
+}
+
+/// The calls that every kind has below its own route.
+impl Client {
+    pub(crate) fn look_up(&self, route: &str, classifier: &Classifier) -> Request<'_> {
+        self.post(&format!("{route}/get-by-classifier"), json!(classifier)).repeatable()
+    }
+
+    pub(crate) async fn search<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        criteria: &Criteria,
+        name_key: &str,
+    ) -> Result<Vec<T>> {
+        self.post(&format!("{route}/search"), criteria.body(name_key)?).repeatable().reply().await
     }
 }

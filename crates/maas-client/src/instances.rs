@@ -1,4 +1,4 @@
-//! Registered Kafka clusters and RabbitMQ brokers. Changing them needs the role `manager`.
+//! Registered Kafka clusters, RabbitMQ brokers and buses. Changing them needs the role `manager`.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +17,8 @@ words! {
         Kafka = "kafka",
         /// RabbitMQ.
         Rabbit = "rabbit",
+        /// `maas-bus`, which keeps channels in PostgreSQL.
+        Bus = "bus",
     }
 }
 
@@ -130,6 +132,7 @@ pub struct Registration {
 enum Endpoint {
     Kafka(KafkaEndpoint),
     Rabbit { api_url: String, amqp_url: String, username: String, password: Secret },
+    Bus { url: String, token: Secret },
 }
 
 impl Registration {
@@ -151,7 +154,12 @@ impl Registration {
         Self { id: id.into(), is_default: false, endpoint }
     }
 
-    /// Whether new topics or vhosts go there. The first of its kind always is the default.
+    /// A bus: its base address, which applications get too, and a bearer token that may create channels there.
+    pub fn bus(id: impl Into<String>, url: impl Into<String>, token: impl Into<Secret>) -> Self {
+        Self { id: id.into(), is_default: false, endpoint: Endpoint::Bus { url: url.into(), token: token.into() } }
+    }
+
+    /// Whether new topics, vhosts or channels go there. The first of its kind always is the default.
     pub fn default_instance(self, is_default: bool) -> Self {
         Self { is_default, ..self }
     }
@@ -181,6 +189,7 @@ impl Registration {
                     json!({"apiUrl": api_url, "amqpUrl": amqp_url, "user": username, "password": password}),
                 )
             }
+            Endpoint::Bus { url, token } => (Broker::Bus, json!({"url": url, "token": token.expose()})),
         };
         (body["id"], body["default"]) = (json!(self.id), json!(self.is_default));
         Ok((broker.path("instance")?, body))
@@ -191,11 +200,11 @@ impl Registration {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Instance {
-    /// Kafka or RabbitMQ.
+    /// Kafka, RabbitMQ or the bus.
     pub kind: Broker,
     /// Unique within its kind.
     pub id: String,
-    /// New topics or vhosts go there.
+    /// New topics, vhosts or channels go there.
     pub default: bool,
     /// A Kafka cluster where each namespace has a user of its own.
     #[serde(default)]
@@ -211,7 +220,7 @@ pub struct Instance {
 }
 
 impl Client {
-    /// Those of both kinds. An agent may ask too.
+    /// Those of every kind. An agent may ask too.
     pub async fn instances(&self) -> Result<Vec<Instance>> {
         self.get("/api/ops/v1/instances").items(usize::MAX).await
     }
@@ -228,7 +237,7 @@ impl Client {
         self.put(&path, body).done().await
     }
 
-    /// New topics or vhosts go there from now on.
+    /// New topics, vhosts or channels go there from now on.
     pub async fn set_default_instance(&self, broker: &Broker, id: &str) -> Result<()> {
         self.put(&broker.path("instance/default")?, json!({"id": id})).done().await
     }

@@ -1,4 +1,4 @@
-//! Who owns and who uses each topic and vhost. The calls need the role `agent` or `manager`, and show no secret.
+//! Who owns and who uses each topic, vhost and channel. The calls need the role `agent` or `manager`, and show no secret.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ words! {
         Topic = "topic",
         /// A RabbitMQ vhost.
         Vhost = "vhost",
+        /// A channel of the bus.
+        Channel = "channel",
     }
 }
 
@@ -25,7 +27,7 @@ words! {
 pub struct EntityFilter {
     /// Only this namespace's.
     pub namespace: Option<String>,
-    /// Only topics, or only vhosts.
+    /// Only those of this kind.
     pub kind: Option<EntityKind>,
     /// Only those on the instance with this id.
     pub instance: Option<String>,
@@ -35,12 +37,12 @@ pub struct EntityFilter {
     pub search: Option<String>,
 }
 
-/// A topic or a vhost.
+/// A topic, a vhost or a channel.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Entity {
-    /// Topic or vhost.
+    /// Topic, vhost or channel.
     pub kind: EntityKind,
     /// Its name on the broker.
     pub name: String,
@@ -100,9 +102,9 @@ pub struct EntityDetail {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Over all its partitions or queues.
+    /// Over all its partitions or queues. Of a channel, those that its slowest subscription has yet to complete.
     pub messages: u64,
-    /// Those that are connected now.
+    /// Those that are connected now. Of a channel, its subscriptions.
     pub consumers: u64,
     /// Of a topic.
     #[serde(default)]
@@ -110,6 +112,9 @@ pub struct Usage {
     /// Of a vhost.
     #[serde(default)]
     pub queues: Vec<QueueUsage>,
+    /// Of a channel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subscriptions: Vec<SubscriptionUsage>,
 }
 
 /// A consumer group that reads a topic.
@@ -136,6 +141,20 @@ pub struct QueueUsage {
     pub messages: u64,
     /// Those that are connected now.
     pub consumers: u64,
+}
+
+/// A subscription to a channel.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct SubscriptionUsage {
+    /// Its name.
+    pub name: String,
+    /// The messages that it has yet to receive.
+    pub lag: u64,
+    /// Those that were delivered, and are not completed yet.
+    pub unfinished: u64,
+    /// Its dead letters.
+    pub dead: u64,
 }
 
 impl Client {

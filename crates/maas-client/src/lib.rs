@@ -1,4 +1,4 @@
-//! An async client of MaaS, which hands out Kafka topics and RabbitMQ vhosts. It runs on Tokio.
+//! An async client of MaaS, which hands out Kafka topics, RabbitMQ vhosts and bus channels. It runs on Tokio.
 //!
 //! A microservice calls its namespace's agent, with the token that Kubernetes gives it:
 //!
@@ -30,6 +30,7 @@
 
 pub mod accounts;
 pub mod bluegreen;
+pub mod channels;
 mod classifier;
 mod client;
 mod credentials;

@@ -28,10 +28,13 @@ pub struct Namespace {
     pub vhosts: u64,
     /// Those declared in its vhosts.
     pub queues: u64,
+    /// How many channels it owns.
+    #[serde(default)]
+    pub channels: u64,
     /// The limits in force.
     #[serde(default, deserialize_with = "or_default")]
     pub quota: Limits,
-    /// How many of its topics and vhosts are not as they should be.
+    /// How many of its topics, vhosts and channels are not as they should be.
     pub problems: u64,
     /// Scans repair nothing there.
     pub paused: bool,
@@ -62,7 +65,7 @@ impl Owner {
     }
 }
 
-/// Namespaces that reach each other's topics and vhosts.
+/// Namespaces that reach each other's topics, vhosts and channels.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Composite {
@@ -108,7 +111,7 @@ impl Client {
         self.get(COMPOSITES).reply().await
     }
 
-    /// Its members keep their topics and vhosts. By default this needs the role `manager`.
+    /// Its members keep their topics, vhosts and channels. By default this needs the role `manager`.
     pub async fn delete_composite(&self, id: &str) -> Result<()> {
         self.request(Method::DELETE, &format!("{COMPOSITES}/{}/delete", segment(id)?)).done().await
     }

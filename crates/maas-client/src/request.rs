@@ -34,6 +34,13 @@ pub(crate) fn segment(name: &str) -> Result<String> {
     Ok(utf8_percent_encode(name, RESERVED).to_string())
 }
 
+fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Api(error)) if error.is_absence => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 impl Client {
     pub(crate) fn request(&self, method: Method, path: &str) -> Request<'_> {
         let mut url = self.base.clone();
@@ -113,10 +120,12 @@ impl Request<'_> {
     }
 
     pub async fn reply_if_found<T: DeserializeOwned>(self) -> Result<Option<T>> {
-        match self.reply().await {
-            Err(Error::Api(error)) if error.is_absence => Ok(None),
-            outcome => outcome.map(Some),
-        }
+        if_found(self.reply().await)
+    }
+
+    /// Whether there was anything to do it to.
+    pub async fn done_if_found(self) -> Result<bool> {
+        Ok(if_found(self.done().await)?.is_some())
     }
 
     /// The first `most` items of a list, from as many pages as it takes.

@@ -181,12 +181,12 @@ impl Client {
 
     /// Looks without creating.
     pub async fn find_topic(&self, classifier: &Classifier) -> Result<Option<Topic>> {
-        self.post(&format!("{TOPIC}/get-by-classifier"), json!(classifier)).repeatable().reply_if_found().await
+        self.look_up(TOPIC, classifier).reply_if_found().await
     }
 
     /// Those that match and are within reach.
     pub async fn search_topics(&self, criteria: &Criteria) -> Result<Vec<Topic>> {
-        self.post(&format!("{TOPIC}/search"), criteria.body("topic")?).repeatable().reply().await
+        self.search(TOPIC, criteria, "topic").await
     }
 
     /// Waits until one of these topics exists, and gives all of them that do, or none once `patience` is over.

@@ -4,7 +4,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
-use crate::{Classifier, Client, Criteria, Error, Result, Secret};
+use crate::{Classifier, Client, Criteria, Result, Secret};
 
 const VHOST: &str = "/api/v2/rabbit/vhost";
 
@@ -83,20 +83,17 @@ impl Client {
         struct Found {
             vhost: Vhost,
         }
-        let request = self.post(&format!("{VHOST}/get-by-classifier"), json!(classifier));
-        Ok(request.query("extended", Some("true")).repeatable().reply_if_found().await?.map(|Found { vhost }| vhost))
+        let request = self.look_up(VHOST, classifier).query("extended", Some("true"));
+        Ok(request.reply_if_found().await?.map(|Found { vhost }| vhost))
     }
 
     /// Those that match and are within reach.
     pub async fn search_vhosts(&self, criteria: &Criteria) -> Result<Vec<VhostRecord>> {
-        self.post(&format!("{VHOST}/search"), criteria.body("vhost")?).repeatable().reply().await
+        self.search(VHOST, criteria, "vhost").await
     }
 
     /// Deletes all that match, with their users and messages. Tells whether any did.
     pub async fn delete_vhosts(&self, criteria: &Criteria) -> Result<bool> {
-        match self.delete(VHOST, criteria.body("vhost")?).done().await {
-            Err(Error::Api(error)) if error.is_absence => Ok(false),
-            outcome => outcome.map(|()| true),
-        }
+        self.delete(VHOST, criteria.body("vhost")?).done_if_found().await
     }
 }

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use crate::project::{self, Profile, Project};
 
-/// Side by side in the archive, which is how `maas sandbox up` finds the other two.
-const PROGRAMS: [&str; 3] = ["maas", "maas-server", "maas-agent"];
+/// Side by side in the archive, which is how `maas sandbox up` finds the others.
+const PROGRAMS: [&str; 4] = ["maas", "maas-server", "maas-agent", "maas-bus"];
 const DOCUMENTS: [&str; 3] = ["LICENSE", "README.md", "config/maas-configuration.yaml"];
 
 pub fn run(project: &Project) -> Result<()> {

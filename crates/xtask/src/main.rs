@@ -143,6 +143,7 @@ fn bench(project: &Project, scenarios: &[String]) -> Result<()> {
         .python()
         .env("MAAS_SERVER", programs.join("maas-server"))
         .env("MAAS_AGENT", programs.join("maas-agent"))
+        .env("MAAS_BUS", programs.join("maas-bus"))
         .env("MAAS_CLI", programs.join("maas"))
         .args(["-m", "bench"])
         .args(scenarios))

@@ -21,9 +21,9 @@ pub enum Command {
     /// Register a broker, once the server has logged in to it
     #[command(subcommand)]
     Add(Add),
-    /// Send new topics or vhosts to this instance
+    /// Send new topics, vhosts or channels to this instance
     Default {
-        /// Or kafka/ID or rabbit/ID, if both kinds have it
+        /// Or kafka/ID, rabbit/ID or bus/ID, if several kinds have it
         id: String,
     },
     /// Give each namespace a user of its own on a Kafka cluster that is in use, or switch back
@@ -36,6 +36,8 @@ pub enum Add {
     Kafka(Box<Kafka>),
     /// A RabbitMQ broker
     Rabbit(Box<Rabbit>),
+    /// A maas-bus, which keeps channels in PostgreSQL
+    Bus(Bus),
 }
 
 #[derive(Args)]
@@ -43,7 +45,7 @@ pub struct Common {
     /// What config documents and commands will call it
     #[arg(value_parser = NonEmpty::new())]
     id: String,
-    /// Send new topics or vhosts there. The first of its kind is the default anyway
+    /// Send new topics, vhosts or channels there. The first of its kind is the default anyway
     #[arg(long)]
     default: bool,
     /// Replace all settings of the instance that has this id. If it is isolated, it stays so
@@ -129,6 +131,18 @@ pub struct Rabbit {
     admin_password_file: Option<PathBuf>,
 }
 
+#[derive(Args)]
+pub struct Bus {
+    #[command(flatten)]
+    common: Common,
+    /// Its base address, such as http://maas-bus:3000. Applications get the same
+    #[arg(long, value_name = "URL")]
+    api_url: String,
+    /// A token that may create channels, such as its AUTH_MASTER_TOKEN, or - for standard input [default: it is asked for]
+    #[arg(long, value_name = "FILE")]
+    admin_token_file: Option<PathBuf>,
+}
+
 fn password(whose: &str, user: &str, file: Option<&Path>) -> Result<String> {
     prompt::password(user, file, &format!("pass --{whose}-password-file, with - for standard input"))
 }
@@ -204,6 +218,11 @@ impl Add {
                 let password = password("admin", admin_user, admin_password_file.as_deref())?;
                 let registration = Registration::rabbit(&common.id, api_url, amqp_url, admin_user, password);
                 common.register(client, Broker::Rabbit, registration).await
+            }
+            Self::Bus(Bus { common, api_url, admin_token_file }) => {
+                let otherwise = "pass --admin-token-file, with - for standard input";
+                let token = prompt::secret("Token", &common.id, admin_token_file.as_deref(), otherwise)?;
+                common.register(client, Broker::Bus, Registration::bus(&common.id, api_url, token)).await
             }
         }
     }

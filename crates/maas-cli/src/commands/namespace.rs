@@ -182,8 +182,9 @@ async fn offboard(client: &Client, name: &str, consent: Consent) -> Result<()> {
         term::say("Its quota goes too, so set it again if the team returns.");
     }
     let (topics, vhosts) = (count(namespace.topics, "topic"), count(namespace.vhosts, "vhost"));
-    let accounts = count(going.len(), "account");
-    let warning = format!("This deletes {topics} and {vhosts} with their messages, {accounts}, and all definitions.");
+    let (channels, accounts) = (count(namespace.channels, "channel"), count(going.len(), "account"));
+    let warning =
+        format!("This deletes {topics}, {vhosts} and {channels} with their messages, {accounts}, and all definitions.");
     consent.require(&warning, name)?;
 
     let work = async {

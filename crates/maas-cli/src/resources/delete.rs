@@ -21,10 +21,10 @@ use crate::term::{self, count, quoted};
 pub struct Delete {
     #[command(flatten)]
     selection: Selection,
-    /// As `maas get` shows it. For a topic or a vhost, also the name in its classifier
+    /// As `maas get` shows it. For a topic, a vhost or a channel, also the name in its classifier
     #[arg(value_parser = NonEmpty::new())]
     name: String,
-    /// Delete a topic or a vhost although it has messages or consumers
+    /// Delete a topic, a vhost or a channel although it has messages or consumers
     #[arg(long)]
     force: bool,
     /// Only unregister a topic: the broker keeps it, with its messages
@@ -39,7 +39,7 @@ impl Delete {
         let refusal =
             |hint: String| Failure::usage(format!("`maas delete` does not delete {}", kind.plural())).hint(hint);
         match kind {
-            Kind::Topics | Kind::Vhosts => return self.entity(client).await,
+            Kind::Topics | Kind::Vhosts | Kind::Channels => return self.entity(client).await,
             Kind::Namespaces => bail!(refusal(format!("run `maas namespace offboard {}`", quoted(name)))),
             Kind::Domains => bail!(refusal(format!("run `maas bluegreen destroy {}`", quoted(name)))),
             Kind::Tenants => bail!(refusal("a tenant stays until `maas namespace offboard`".into())),
@@ -97,6 +97,7 @@ impl Delete {
         let work = async {
             match kind {
                 EntityKind::Vhost => client.delete_vhosts(&criteria).await,
+                EntityKind::Channel => client.delete_channel(&entity.classifier).await,
                 _ if self.keep_on_broker => client.unregister_topics(&criteria).await.map(|gone| !gone.is_empty()),
                 _ => client.delete_topics(&criteria).await.map(|gone| !gone.is_empty()),
             }
@@ -113,6 +114,9 @@ impl Delete {
 async fn check_unused(client: &Client, Entity { kind, name, instance, .. }: &Entity) -> Result<()> {
     let detail = during("Asking the broker", client.entity(kind, instance, name)).await?;
     let message = match detail.usage {
+        Some(usage) if *kind == EntityKind::Channel && usage.subscriptions.is_empty() => {
+            format!("cannot tell whether the channel '{name}' holds messages: it has no subscription to count them by")
+        }
         Some(usage) if usage.messages == 0 && usage.consumers == 0 => return Ok(()),
         Some(usage) => {
             format!(

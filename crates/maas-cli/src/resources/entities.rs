@@ -1,4 +1,4 @@
-//! Topics and vhosts, from the inventory.
+//! Topics, vhosts and channels, from the inventory.
 
 use anyhow::{Result, bail};
 use maas_client::Client;

@@ -49,7 +49,7 @@ fn listing<T: Listed>(all: Vec<T>) -> Listing {
     Listing { headings: T::HEADINGS, items: all.iter().map(T::item).collect() }
 }
 
-/// `namespace` narrows the kinds that a namespace owns. Topics and vhosts are listed by the inventory.
+/// `namespace` narrows the kinds that a namespace owns. The inventory lists topics, vhosts and channels.
 pub async fn list(client: &Client, kind: Kind, namespace: Option<String>) -> Result<Listing> {
     let work = async {
         if !kind.is_per_namespace() || namespace.is_some() {
@@ -76,7 +76,7 @@ pub async fn list(client: &Client, kind: Kind, namespace: Option<String>) -> Res
 
 async fn list_once(client: &Client, kind: Kind) -> Result<Listing> {
     Ok(match kind {
-        Kind::Topics | Kind::Vhosts => anyhow::bail!("the inventory lists {}", kind.plural()),
+        Kind::Topics | Kind::Vhosts | Kind::Channels => anyhow::bail!("the inventory lists {}", kind.plural()),
         Kind::Namespaces => listing(client.namespaces().await?),
         Kind::Instances => listing(client.instances().await?),
         Kind::Accounts => listing(client.accounts().await?),
@@ -97,7 +97,8 @@ async fn list_once(client: &Client, kind: Kind) -> Result<Listing> {
 }
 
 impl Listed for Namespace {
-    const HEADINGS: &[&str] = &["NAME", "OWNER", "TOPICS", "PARTITIONS", "VHOSTS", "QUEUES", "PROBLEMS", "PAUSED"];
+    const HEADINGS: &[&str] =
+        &["NAME", "OWNER", "TOPICS", "PARTITIONS", "VHOSTS", "QUEUES", "CHANNELS", "PROBLEMS", "PAUSED"];
 
     fn item(&self) -> Item {
         let mut cells = vec![Cell::new(&self.namespace), Cell::maybe(self.owner.as_ref().map(|owner| &owner.team))];
@@ -111,7 +112,7 @@ impl Listed for Namespace {
             Some(most) => Cell::new(format!("{used}/{most}")),
             None => Cell::new(used),
         }));
-        cells.extend([Cell::new(self.problems), Cell::flag(self.paused)]);
+        cells.extend([Cell::new(self.channels), Cell::new(self.problems), Cell::flag(self.paused)]);
         Item::new([&self.namespace], self, cells)
     }
 }

@@ -24,6 +24,8 @@ pub enum Kind {
     Topics,
     #[value(alias = "vhost")]
     Vhosts,
+    #[value(alias = "channel")]
+    Channels,
     #[value(aliases = ["namespace", "ns"])]
     Namespaces,
     #[value(alias = "instance")]
@@ -59,6 +61,7 @@ impl Kind {
         match self {
             Self::Topics => Some(EntityKind::Topic),
             Self::Vhosts => Some(EntityKind::Vhost),
+            Self::Channels => Some(EntityKind::Channel),
             _ => None,
         }
     }
@@ -73,10 +76,10 @@ impl Kind {
 #[derive(Args)]
 pub struct Selection {
     kind: Kind,
-    /// Topics and vhosts: only those on this instance
+    /// Topics, vhosts and channels: only those on this instance
     #[arg(long, value_name = "ID", value_parser = NonEmpty::new())]
     instance: Option<String>,
-    /// Topics and vhosts: only this tenant's
+    /// Topics, vhosts and channels: only this tenant's
     #[arg(long, value_name = "ID", value_parser = NonEmpty::new())]
     tenant: Option<String>,
     #[command(flatten)]
@@ -87,7 +90,9 @@ impl Selection {
     fn check(&self, filters_inventory: bool) -> Result<(), Failure> {
         if self.kind.in_inventory().is_none() && (filters_inventory || self.instance.is_some() || self.tenant.is_some())
         {
-            return Err(Failure::usage("--instance, --tenant, --status and --search are only for topics and vhosts"));
+            return Err(Failure::usage(
+                "--instance, --tenant, --status and --search are only for topics, vhosts and channels",
+            ));
         }
         Ok(())
     }
@@ -110,7 +115,7 @@ impl Selection {
         let mut items = list(client, self.kind, self.reach.namespace(client)).await?.items;
         items.retain(|item| item.is_called(name));
         if items.len() > 1 {
-            let hint = "write an instance as kafka/ID or rabbit/ID; for the rest, choose a namespace with -n";
+            let hint = "write an instance as kafka/ID, rabbit/ID or bus/ID; for the rest, choose a namespace with -n";
             bail!(Failure::new(format!("{} {} are called '{name}'", items.len(), self.kind.plural())).hint(hint));
         }
         Ok(items.pop().ok_or_else(|| self.absent(client, name))?)
@@ -129,10 +134,10 @@ pub struct Get {
     /// Only those of this name
     #[arg(value_parser = NonEmpty::new())]
     name: Option<String>,
-    /// Topics and vhosts: only those in this state
+    /// Topics, vhosts and channels: only those in this state
     #[arg(long, value_parser = ["ok", "pending", "drifted", "lost", "unknown"])]
     status: Option<String>,
-    /// Topics and vhosts: only those with this text in a name
+    /// Topics, vhosts and channels: only those with this text in a name
     #[arg(long, value_name = "TEXT", conflicts_with = "name", value_parser = NonEmpty::new())]
     search: Option<String>,
     #[command(flatten)]
@@ -164,7 +169,7 @@ impl Get {
 pub struct Describe {
     #[command(flatten)]
     selection: Selection,
-    /// For a topic or a vhost, its name on the broker or in its classifier
+    /// For a topic, a vhost or a channel, its name on the broker or in its classifier
     #[arg(value_parser = NonEmpty::new())]
     name: String,
     #[command(flatten)]

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use maas_client::accounts::{self, Role};
+use maas_client::channels::{Channel, ChannelRequest};
 use maas_client::plan::Configuration;
 use maas_client::topics::Topic;
 use maas_client::vhosts::Vhost;
@@ -17,6 +18,8 @@ const CONFIGURATION: &str = include_str!("../../../../config/maas-configuration.
 /// What that file declares.
 const TOPIC: &str = "orders";
 const VHOST: &str = "billing";
+/// The sandbox's own, so that no reader of the user's gets its message.
+const CHANNEL: &str = "greetings";
 
 pub struct Demo<'a>(pub &'a Installation);
 
@@ -45,6 +48,11 @@ impl Demo<'_> {
     pub async fn vhost(&self) -> Result<Vhost> {
         let found = self.agent()?.find_vhost(&Classifier::new(VHOST, NAMESPACE)).await;
         found.with_context(|| self.failed("look up the vhost"))?.context("the sample vhost is not registered")
+    }
+
+    pub async fn channel(&self) -> Result<Channel> {
+        let request = ChannelRequest::new(Classifier::new(CHANNEL, NAMESPACE));
+        self.agent()?.get_or_create_channel(&request).await.with_context(|| self.failed("get the channel"))
     }
 
     fn server(&self, account: &Account) -> Result<Client> {

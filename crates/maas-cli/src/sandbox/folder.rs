@@ -8,11 +8,14 @@ use anyhow::{Context, Result, ensure};
 use maas_sandbox::{Daemon, Kafka, Kind, Rabbit, files, find_on_path, ports};
 
 const DEFAULT_FIRST_PORT: u16 = 18080;
+/// The last that leaves room for the part with the most ports.
+const LAST_PORT: u16 = u16::MAX - Rabbit::PORTS;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Service(Kind),
     Issuer,
+    Bus,
     Server,
     Agent,
 }
@@ -22,12 +25,14 @@ impl Part {
     pub const KAFKA: Self = Self::Service(Kind::Kafka);
     pub const RABBIT: Self = Self::Service(Kind::Rabbit);
     /// Each needs only those before it.
-    pub const ALL: [Self; 6] = [Self::POSTGRES, Self::KAFKA, Self::RABBIT, Self::Issuer, Self::Server, Self::Agent];
+    pub const ALL: [Self; 7] =
+        [Self::POSTGRES, Self::KAFKA, Self::RABBIT, Self::Issuer, Self::Bus, Self::Server, Self::Agent];
 
     fn id(self) -> &'static str {
         match self {
             Self::Service(kind) => kind.id(),
             Self::Issuer => "issuer",
+            Self::Bus => "bus",
             Self::Server => "server",
             Self::Agent => "agent",
         }
@@ -42,6 +47,7 @@ impl Part {
             Self::POSTGRES => (3, 1),
             Self::KAFKA => (4, Kafka::PORTS),
             Self::RABBIT => (4 + Kafka::PORTS, Rabbit::PORTS),
+            Self::Bus => (4 + Kafka::PORTS + Rabbit::PORTS, 1),
             // It runs only as a single service, on a port that is given.
             Self::Service(Kind::Connect) => (0, 0),
         }
@@ -121,6 +127,7 @@ impl Folder {
         match part {
             Part::Service(kind) => kind.daemon(&dir),
             Part::Issuer => Daemon::new("token issuer", dir),
+            Part::Bus => Daemon::new("maas-bus", dir),
             Part::Server => Daemon::new("maas-server", dir),
             Part::Agent => Daemon::new("maas-agent", dir),
         }
@@ -129,7 +136,7 @@ impl Folder {
     pub fn down(&self, part: Part) -> Result<()> {
         Ok(match part {
             Part::Service(kind) => kind.down(&self.dir(part)),
-            Part::Issuer | Part::Server | Part::Agent => self.daemon(part).down(),
+            Part::Issuer | Part::Bus | Part::Server | Part::Agent => self.daemon(part).down(),
         }?)
     }
 
@@ -150,10 +157,14 @@ impl Folder {
         let file = self.ports_file();
         ensure!(file.exists(), "there is no sandbox in {}: run `{}`", self.path.display(), self.command_line("up"));
         let text = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        let recorded: BTreeMap<String, u16> = serde_json::from_slice(&text).unwrap_or_default();
+        let mut recorded: BTreeMap<String, u16> = serde_json::from_slice(&text).unwrap_or_default();
+        // A sandbox that was made without the bus has no port for it, until the next `up` finds a free one from here.
+        if let Some(rabbit) = recorded.get(Part::RABBIT.id()).copied() {
+            recorded.entry(Part::Bus.id().into()).or_insert(rabbit.saturating_add(Rabbit::PORTS).min(LAST_PORT));
+        }
         let ports = Part::ALL.map(|part| recorded.get(part.id()).copied().unwrap_or_default());
         ensure!(
-            ports.iter().all(|port| (1024..=u16::MAX - Rabbit::PORTS).contains(port)),
+            ports.iter().all(|port| (1024..=LAST_PORT).contains(port)),
             "{} is damaged: run `{}`",
             file.display(),
             self.command_line("up")

@@ -29,6 +29,7 @@ pub struct Installation {
     pub deployer: Account,
     pub agent_account: Account,
     cipher_key: String,
+    bus_token: String,
 }
 
 impl Installation {
@@ -57,6 +58,7 @@ impl Installation {
             deployer: account("deployer")?,
             agent_account: account("demo-agent")?,
             cipher_key: secret("cipher-key")?,
+            bus_token: secret("bus-token")?,
             folder,
             ports,
         })
@@ -76,6 +78,16 @@ impl Installation {
             port: self.ports.of(Part::Issuer),
             probe: Issuer::DISCOVERY_PATH,
         }
+    }
+
+    /// It keeps its tables in a schema of its own, in the server's database.
+    pub fn bus(&self, file: PathBuf) -> Program {
+        let settings = [
+            ("DATABASE_URL", self.postgres.url("postgres")),
+            ("AUTH_MASTER_BOOTSTRAP", "maas".into()),
+            ("AUTH_MASTER_TOKEN", self.bus_token.clone()),
+        ];
+        self.program(Part::Bus, file, settings)
     }
 
     pub fn server(&self, file: PathBuf, is_isolated: bool) -> Program {
@@ -101,6 +113,7 @@ impl Installation {
             "password": self.rabbit.password,
             "default": true,
         });
+        let bus = json!({"id": "sandbox-bus", "url": self.url(Part::Bus), "token": self.bus_token, "default": true});
         let settings = [
             ("DB_POSTGRESQL_ADDRESS", self.postgres.address()),
             ("DB_POSTGRESQL_DATABASE", "postgres".into()),
@@ -113,8 +126,9 @@ impl Installation {
             ("MAAS_DEPLOYER_CLIENT_PASSWORD", self.deployer.password.clone()),
             ("MAAS_KAFKA_INSTANCE_BODY", kafka.to_string()),
             ("MAAS_RABBIT_INSTANCE_BODY", rabbit.to_string()),
+            ("MAAS_BUS_INSTANCE_BODY", bus.to_string()),
         ];
-        self.program(Part::Server, file, settings)
+        self.program(Part::Server, file, settings.into_iter().chain(self.token_settings()))
     }
 
     pub fn agent(&self, file: PathBuf) -> Program {
@@ -130,16 +144,16 @@ impl Installation {
             ("TENANT_SYNC_ENABLED", "false".into()),
             ("VERSION_SYNC_ENABLED", "false".into()),
         ];
-        self.program(Part::Agent, file, settings)
+        self.program(Part::Agent, file, settings.into_iter().chain(self.token_settings()))
+    }
+
+    fn token_settings(&self) -> [(&'static str, String); 2] {
+        [("KUBERNETES_M2M_ENABLED", "true".into()), ("M2M_ISSUER", self.issuer.url())]
     }
 
     fn program(&self, part: Part, file: PathBuf, own: impl IntoIterator<Item = (&'static str, String)>) -> Program {
         let port = self.ports.of(part);
-        let shared = [
-            ("HTTP_SERVER_BIND", format!("127.0.0.1:{port}")),
-            ("KUBERNETES_M2M_ENABLED", "true".into()),
-            ("M2M_ISSUER", self.issuer.url()),
-        ];
+        let shared = [("HTTP_SERVER_BIND", format!("127.0.0.1:{port}"))];
         let log_level = std::env::var_os("LOG_LEVEL").map(|level| ("LOG_LEVEL", level));
         let settings = shared.into_iter().chain(own).map(|(name, value)| (name, OsString::from(value)));
         Program {

@@ -7,12 +7,15 @@ use lapin::options::{BasicGetOptions, BasicPublishOptions, ConfirmSelectOptions,
 use lapin::types::FieldTable;
 use lapin::uri::{AMQPUri, AMQPUserInfo};
 use lapin::{BasicProperties, Connection, ConnectionProperties};
+use maas_client::channels::Channel;
 use maas_client::instances::Protocol;
 use maas_client::topics::Topic;
 use maas_client::vhosts::Vhost;
 use rdkafka::consumer::{Consumer, StreamConsumer};
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use reqwest::Method;
+use serde_json::Value;
 
 const GREETING: &[u8] = br#"{"greeting":"Hello from the MaaS sandbox"}"#;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -66,6 +69,26 @@ pub async fn through_rabbit(vhost: &Vhost) -> Result<()> {
         Ok(received.map(|message| message.delivery.data))
     };
     expect_greeting(exchange).await.with_context(|| format!("no message passed through the vhost {}", vhost.url))
+}
+
+/// Uses a subscription of its own, from which it first drops what an interrupted run has left.
+pub async fn through_bus(channel: &Channel) -> Result<()> {
+    let exchange = async {
+        // Plain HTTP on loopback, which must work on a system that has no certificates.
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+        let call = async |method, path: &str, query: &[(&str, &[u8])]| {
+            let mut url = reqwest::Url::parse(&format!("{}/v1/channels/{}/{path}", channel.url, channel.name))?;
+            url.query_pairs_mut().extend_pairs(query.iter().map(|(key, value)| (key, String::from_utf8_lossy(value))));
+            let request = http.request(method, url).basic_auth(&channel.username, Some(channel.password.expose()));
+            Ok::<_, anyhow::Error>(request.send().await?.error_for_status()?.bytes().await?)
+        };
+        let receive = || call(Method::PUT, "subscriptions/maas-sandbox/messages/receive", &[("autocomplete", b"true")]);
+        receive().await?;
+        call(Method::POST, "messages", &[("message", GREETING)]).await?;
+        let received: Value = serde_json::from_slice(&receive().await?)?;
+        Ok(received[0]["message"].as_str().map(Vec::from))
+    };
+    expect_greeting(exchange).await.with_context(|| format!("no message passed through the channel {}", channel.name))
 }
 
 async fn expect_greeting(exchange: impl Future<Output = Result<Option<Vec<u8>>>>) -> Result<()> {

@@ -17,6 +17,7 @@ pub fn parts(installation: &Installation) -> String {
         (Part::POSTGRES, format!("{} (user {})", postgres.address(), Postgres::USER)),
         (Part::KAFKA, kafka.address()),
         (Part::RABBIT, format!("{} and {} (user {ADMIN})", rabbit.amqp_url(), rabbit.management_url())),
+        (Part::Bus, url(Part::Bus)),
     ];
     let lines = places.map(|(part, place)| {
         let daemon = installation.folder.daemon(part);
@@ -50,6 +51,10 @@ cat {password_file}; echo
 # The same for a vhost:
 {as_microservice} \
   {agent}/api/v2/rabbit/vhost -d '{{"classifier":{{"name":"billing","namespace":"{NAMESPACE}"}}}}'
+
+# The same for a channel of the bus:
+{as_microservice} \
+  {agent}/api/v2/bus/channel -d '{{"classifier":{{"name":"mails","namespace":"{NAMESPACE}"}}}}'
 
 # As the manager, list the Kafka clusters:
 {as_manager} \

@@ -27,10 +27,23 @@ pub struct Versions {
     rabbit_version: Option<String>,
 }
 
+/// The files of our own programs.
+struct Programs {
+    maas: PathBuf,
+    server: PathBuf,
+    agent: PathBuf,
+    bus: PathBuf,
+}
+
 pub fn run(folder: Folder, first_port: Option<u16>, is_isolated: bool, versions: Versions) -> Result<()> {
     let maas = std::env::current_exe().and_then(std::fs::canonicalize).context("cannot find this program's file")?;
     let companion = |name| find_companion(maas.with_file_name(name), name);
-    let (server, agent) = (companion("maas-server")?, companion("maas-agent")?);
+    let programs = Programs {
+        server: companion("maas-server")?,
+        agent: companion("maas-agent")?,
+        bus: companion("maas-bus")?,
+        maas,
+    };
 
     let _turn = folder.take_turn()?;
     let Versions { postgres_version, kafka_version, rabbit_version } = versions;
@@ -41,7 +54,7 @@ pub fn run(folder: Folder, first_port: Option<u16>, is_isolated: bool, versions:
     }
     folder.assign_ports(first_port)?;
     let installation = Installation::load(folder)?;
-    if let Err(failure) = start(&installation, is_isolated, maas, server, agent) {
+    if let Err(failure) = start(&installation, is_isolated, programs) {
         term::say(format_args!(
             "What has started keeps running, until `{}`.",
             installation.folder.command_line("down")
@@ -54,11 +67,12 @@ pub fn run(folder: Folder, first_port: Option<u16>, is_isolated: bool, versions:
 
 fn find_companion(beside_us: PathBuf, name: &str) -> Result<PathBuf> {
     Some(beside_us).filter(|file| file.is_file()).or_else(|| find_on_path(name)).with_context(|| {
-        format!("{name} is neither beside this program nor on the PATH: install maas-server and maas-agent with it")
+        format!("{name} is neither beside this program nor on the PATH: install maas-server, maas-agent and maas-bus with it")
     })
 }
 
-fn start(installation: &Installation, is_isolated: bool, maas: PathBuf, server: PathBuf, agent: PathBuf) -> Result<()> {
+fn start(installation: &Installation, is_isolated: bool, programs: Programs) -> Result<()> {
+    let Programs { maas, server, agent, bus } = programs;
     let steps = Steps::default();
     let start =
         |service: &(dyn Service + Sync)| steps.run(service.daemon().name(), |progress| Ok(service.up(progress)?));
@@ -70,6 +84,7 @@ fn start(installation: &Installation, is_isolated: bool, maas: PathBuf, server: 
     })?;
 
     let (runtime, demo) = (runtime()?, Demo(installation));
+    start(&installation.bus(bus))?;
     start(&installation.server(server, is_isolated))?;
     steps.run("Create the agent's account", |_| runtime.block_on(demo.create_agent_account()))?;
     start(&installation.agent(agent))?;
@@ -79,5 +94,8 @@ fn start(installation: &Installation, is_isolated: bool, maas: PathBuf, server: 
     })?;
     steps.run("Ask the agent for the vhost, then send and receive a message", |_| {
         runtime.block_on(async { messages::through_rabbit(&demo.vhost().await?).await })
+    })?;
+    steps.run("Ask the agent for a channel, then send and receive a message", |_| {
+        runtime.block_on(async { messages::through_bus(&demo.channel().await?).await })
     })
 }

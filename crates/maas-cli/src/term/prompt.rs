@@ -48,16 +48,21 @@ fn keyboard() -> Option<Box<dyn BufRead>> {
     }
 }
 
-/// From the file if there is one, and else typed unseen. `otherwise` says how to give it without a terminal.
 pub fn password(username: &str, file: Option<&Path>, otherwise: &str) -> Result<String> {
+    secret("Password", username, file, otherwise)
+}
+
+/// From the file if there is one, and else typed unseen. `otherwise` says how to give it without a terminal.
+pub fn secret(title: &str, owner: &str, file: Option<&Path>, otherwise: &str) -> Result<String> {
     if let Some(file) = file {
         return files::read_password(file);
     }
-    let missing = || Failure::new(format!("the password of '{username}' is missing")).hint(otherwise);
+    let noun = title.to_lowercase();
+    let missing = || Failure::new(format!("the {noun} of '{owner}' is missing")).hint(otherwise);
     ensure!(keyboard().is_some(), missing());
     let terminal = Term::stderr();
-    terminal.write_str(&clean(&format!("Password of '{username}': ")))?;
-    let password = terminal.read_secure_line().context("cannot read the password")?;
-    ensure!(!password.is_empty(), missing());
-    Ok(password)
+    terminal.write_str(&clean(&format!("{title} of '{owner}': ")))?;
+    let typed = terminal.read_secure_line().with_context(|| format!("cannot read the {noun}"))?;
+    ensure!(!typed.is_empty(), missing());
+    Ok(typed)
 }
