@@ -47,10 +47,10 @@ async fn a_missing_route_is_not_a_missing_topic() {
 #[tokio::test]
 async fn a_list_is_read_to_its_last_page() {
     let first = r#"{"items": [{"kind": "kafka", "id": "a", "default": true, "status": "up"}], "next": "a&b"}"#;
-    let last = r#"{"items": [{"kind": "bus", "id": "b", "default": true, "status": "up"}], "next": null}"#;
+    let last = r#"{"items": [{"kind": "pulsar", "id": "b", "default": true, "status": "up"}], "next": null}"#;
     let mock = Mock::start(&[Send(200, first), Send(200, last), Send(200, first)]).await;
     let kinds: Vec<_> = mock.client().instances().await.unwrap().into_iter().map(|it| it.kind).collect();
-    assert_eq!(kinds, [Broker::Kafka, Broker::Other("bus".into())]);
+    assert_eq!(kinds, [Broker::Kafka, Broker::Other("pulsar".into())]);
     assert_eq!(mock.targets()[1], "/api/ops/v1/instances?limit=1000&after=a%26b");
     assert!(matches!(mock.client().instances().await, Err(Error::Unexpected { .. })));
 }
