@@ -11,6 +11,8 @@ use crate::error::{Refusal, Result};
 use crate::limits;
 
 const LARGEST_BODIES_AT_ONCE: usize = 8;
+/// So much of each body takes no room, so that large ones, even stalled or from strangers, never shut out the usual ones.
+const FREE_BYTES: usize = 32 << 10;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct BodyReader {
@@ -37,7 +39,8 @@ impl BodyReader {
                 if bytes.len() + data.len() > self.limit {
                     return Err(self.too_large());
                 }
-                held.merge(self.take(data.len())?);
+                let owed = (bytes.len() + data.len()).saturating_sub(FREE_BYTES);
+                held.merge(self.take(owed - held.num_permits())?);
                 bytes.extend_from_slice(data);
             }
             Ok(())

@@ -77,7 +77,7 @@ impl<'a> Route<'a> {
     pub fn of(method: &Method, path: &'a str) -> Self {
         let path = path.strip_suffix('/').unwrap_or(path);
         let segments: Vec<&str> = path.split('/').skip(1).take(10).collect();
-        let method = if method == Method::PATCH { "PUT" } else { method.as_str() };
+        let method = method.as_str();
         match (method, segments.as_slice()) {
             ("GET" | "HEAD", ["health"]) => Self::Health,
             ("GET" | "HEAD", ["live"]) => Self::Live,
@@ -133,7 +133,7 @@ fn api<'a>(method: &str, segments: &[&'a str]) -> Option<Api<'a>> {
 fn on_channel<'a>(method: &str, segments: &[&'a str]) -> Option<OnChannel<'a>> {
     Some(match (method, segments) {
         ("GET", []) => OnChannel::Get,
-        ("PUT", []) => OnChannel::Put,
+        ("PUT" | "PATCH", []) => OnChannel::Put,
         ("DELETE", []) => OnChannel::Delete,
         ("GET", ["status"]) => OnChannel::Status,
         ("POST", ["messages"]) => OnChannel::Publish,
@@ -153,7 +153,7 @@ fn on_channel<'a>(method: &str, segments: &[&'a str]) -> Option<OnChannel<'a>> {
 fn on_cursor<'a>(method: &str, segments: &[&'a str]) -> Option<OnCursor<'a>> {
     Some(match (method, segments) {
         ("GET", []) => OnCursor::Get,
-        ("PUT", []) => OnCursor::Put,
+        ("PUT" | "PATCH", []) => OnCursor::Put,
         ("DELETE", []) => OnCursor::Delete,
         ("PUT", ["reset"]) => OnCursor::Reset,
         ("POST", ["messages"]) => OnCursor::Publish,
