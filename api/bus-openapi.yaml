@@ -754,7 +754,7 @@ paths:
       security: []
       responses:
         '200': {$ref: '#/components/responses/Health'}
-        '503': {$ref: '#/components/responses/Health'}
+        '503': {$ref: '#/components/responses/Unavailable'}
   /live:
     get:
       operationId: live
@@ -988,11 +988,11 @@ components:
       content:
         application/json: {schema: {$ref: '#/components/schemas/Health'}}
     Refused:
-      description: 400 for a bad parameter, 403 for a missing right, 404 for an unknown cursor or route, 413 for too much data.
+      description: A bad parameter (400), no right (403), an unknown cursor or route (404), a slow body (408) or too much data (413).
       content:
         application/json: {schema: {$ref: '#/components/schemas/Error'}}
     Unavailable:
-      description: PostgreSQL or the authenticator does not answer. Try again.
+      description: PostgreSQL or the authenticator does not answer, or the bus is overloaded or stopping. Try again.
       content:
         application/json: {schema: {$ref: '#/components/schemas/Error'}}
     Metrics:
@@ -1037,7 +1037,7 @@ components:
       type: [integer, string, 'null']
       minimum: 0
       pattern: '^[0-9]*$'
-      description: Reading goes on after this message id.
+      description: Reading goes on after this message id. Null is the same as omitting it.
     ChannelSettings:
       description: An omitted setting keeps its value, and null unsets it.
       type: object
@@ -1209,7 +1209,7 @@ components:
       required: [name, lag, unfinished, dead]
       properties:
         name: {$ref: '#/components/schemas/Name'}
-        lag: {type: integer, description: Messages past the position.}
+        lag: {type: integer, description: 'Messages past the position. After a rewind, it may count some that retention removed.'}
         unfinished: {type: integer, description: Live readings.}
         dead: {type: integer}
     Status:
@@ -1230,7 +1230,7 @@ components:
       type: object
       required: [status]
       properties:
-        status: {enum: [UP, DOWN]}
+        status: {const: UP}
     Error:
       type: object
       required: [error, message]
