@@ -5723,10 +5723,14 @@ components:
       properties:
         broker:
           type: string
-          description: '`kafka` or `rabbit`.'
+          description: '`kafka`, `rabbit` or `bus`.'
         instance:
           type: string
         vhost:
+          type:
+          - string
+          - 'null'
+        channel:
           type:
           - string
           - 'null'

@@ -72,7 +72,7 @@ def test_a_namespace_gets_an_owner_is_paused_and_is_exported(agent, tab, ns):
     assert [each["spec"]["numPartitions"] for each in yaml.safe_load_all(exported) if each] == [2]
     [listed] = agent.get(f"{OPS}/namespaces", expect=200).json()["items"]
     assert (listed["owner"], listed["paused"]) == ({"team": "Checkout", "contact": "#checkout"}, True)
-    assert tab.go("Namespaces").rows() == [[ns, "ok paused", "Checkout", "1", "2", "0", "0", "—"]]
+    assert tab.go("Namespaces").rows() == [[ns, "ok paused", "Checkout", "1", "2", "0", "0", "0", "—"]]
     tab.follow(ns).press("Resume repairs")
     assert not agent.get(f"{OPS}/namespaces", expect=200).json()["items"][0]["paused"]
 

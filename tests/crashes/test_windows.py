@@ -6,7 +6,7 @@ import signal
 
 import pytest
 import requests
-from crashes import logins  # noqa: F401 (its kinds of change join the table)
+from crashes import channels, logins  # noqa: F401 (their kinds of change join the table)
 from crashes.changes import PLAN, Change, VhostDelete
 from harness import eventually
 from harness.rabbit_api import can_connect
@@ -25,8 +25,8 @@ CASES = [(kind, window) for kind in kinds(Change) for window in kind.windows]
 class Site:
     """Replicas behind one address: its callers, which share an account, all go to the one that is in front."""
 
-    def __init__(self, server, kafka, rabbit):
-        self.server, self.callers = server, []
+    def __init__(self, server, kafka, rabbit, postgres):
+        self.server, self.postgres, self.callers = server, postgres, []
         self.register = server.register
         self.register(kafka, "k1")
         self.register(rabbit, "r1")
@@ -42,9 +42,9 @@ class Site:
 
 
 @pytest.fixture
-def site(ns, new_maas, kafka, rabbit):
+def site(ns, new_maas, kafka, rabbit, postgres):
     """Its servers stop before `ns` is swept."""
-    return Site(new_maas(), kafka, rabbit)
+    return Site(new_maas(), kafka, rabbit, postgres)
 
 
 @pytest.fixture

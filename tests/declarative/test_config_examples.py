@@ -4,6 +4,7 @@ import re
 
 import pytest
 import yaml
+from harness.bus import MASTER
 from harness.docs import ROOT, Reader, page
 from harness.platform_api import APPLY, classifier, document, resource
 
@@ -27,8 +28,9 @@ def partitions(kafka, ns):
     return {name.replace(ns, "NS"): count for name, count in kafka.topics().items() if ns in name}
 
 
-def test_examples_apply_twice_and_delete_what_they_made(reader, kafka, rabbit, ns):
-    deployer = reader.deployer
+def test_examples_apply_twice_and_delete_what_they_made(reader, kafka, rabbit, ns, new_bus):
+    deployer, bus = reader.deployer, new_bus(**MASTER)
+    deployer.post("bus/instance", bus.registration("b1"), expect=200)
     deployer.post("synchronize-tenants", [{"externalId": "t1"}], expect=200)
 
     for name in 2 * [name for name in NAMES if name not in DELETIONS]:
@@ -59,6 +61,8 @@ def test_examples_apply_twice_and_delete_what_they_made(reader, kafka, rabbit, n
     assert rabbit.get("bindings", f"maas.{ns}.work", "e", "jobs-v1", "q", "todo-v1")
     assert rabbit.get("queues", f"maas.{ns}.stock", "reservations")
     assert rabbit.names("policies", f"maas.{ns}.mail") == {"bounded"}
+    for channel, reads in ("signups", 5), ("refunds", 3):
+        assert bus.master.get(f"maas.{ns}.{channel}/status")["channel"]["default_max_reads"] == reads
     grantee = reader.server.account("billing")
     assert grantee.post("kafka/topic/get-by-classifier", classifier(ns, "rates"), expect=200).json()["namespace"] == ns
     for broker in "kafka", "rabbit":
@@ -66,10 +70,11 @@ def test_examples_apply_twice_and_delete_what_they_made(reader, kafka, rabbit, n
 
     for name in 2 * DELETIONS:
         send(reader, name)
-    for name in "topic", "tenant-topic", "topic-template":
+    for name in "topic", "tenant-topic", "topic-template", "channel":
         send(reader, f"resources/{name}.yaml", "DELETE")
 
     assert partitions(kafka, ns) == kept
+    bus.master.call("GET", f"maas.{ns}.refunds/status", expect=404)
     assert [each["name"] for each in deployer.get("kafka/topic-templates", expect=200).json()] == ["standard"]
 
 

@@ -50,6 +50,7 @@ def _open(team, _):
     scraped = "Prometheus scrapes it with no credentials, as it does Qubership MaaS."
     yield row("GET /prometheus", open=scraped, public=("shop", "tenant"))
     requested = "shop", "service", "rest", "document", "resource", "topic", "tenant", "tenanted", "vhost"
+    requested += "channel", "closed"
     yield row("GET /api/v2/monitoring/entity-request-audit", open=scraped, public=requested)
 
 
@@ -85,7 +86,14 @@ def _look_ups(team, _):
         yield row("POST */kafka/topic/search", criteria, answered=True, shows=True)
     for form in {"namespace": team.ns}, {"instance": "r1"}, {"vhost": team.on_broker("vhost")}:
         yield row("POST /api/v2/rabbit/vhost/search", form, answered=True, shows=True)
-    for kind, instance in ("topic", "k1"), ("vhost", "r1"):
+    for namespace in team.ns, team.twin, team.controller:
+        channel = {**team.classifier("channel"), "namespace": namespace}
+        yield row("POST /api/v2/bus/channel/get-by-classifier", channel, shows=True)
+        yield row("POST /api/v2/bus/channel", {"classifier": channel}, query="onChannelExists=merge", shows=True)
+        for criteria in {"namespace": namespace}, {"classifier": channel}:
+            yield row("POST /api/v2/bus/channel/search", criteria, answered=True, shows=True)
+    yield row("POST /api/v2/bus/channel/search", {"instance": "b1"}, answered=True, shows=True)
+    for kind, instance in ("topic", "k1"), ("vhost", "r1"), ("channel", "b1"):
         path = {"kind": kind, "instance": instance, "name": team.on_broker(kind)}
         yield row(f"GET {OPS}/entities/{{kind}}/{{instance}}/{{name}}", path=path, shows=True)
     yield row([f"GET {OPS}/namespaces/{{namespace}}/{name}" for name in ("export", "quota")], shows=True)
@@ -126,6 +134,7 @@ def _documents(team, stranger):
     yield of("vhost", "vhost", "nc.maas.rabbit/v1", deletions={"queues": [{"name": team.name("queue")}]})
     yield document("instance-designator", namespace=team.ns, defaultInstance="k1")
     yield document("instance-designator", "nc.maas.rabbit/v2", namespace=team.ns, defaultInstance="r1")
+    yield of("channel", "channel", "nc.maas.bus/v1", expireMessages=True)
     yield of("topic-delete", "document")
     yield of("tenant-topic-delete", "other")
 
@@ -141,6 +150,7 @@ def _writes(team, stranger):
     yield row("POST */bg-status", [{"version": "v1", "stage": "ACTIVE"}], answered=True)
     yield row(f"POST {APPLY}", resource("Topic", team.ns, team.name("resource"), numPartitions=2))
     yield row(f"POST {APPLY}", resource("Topic", team.ns, team.name("parked"), template=team.name("missing")))
+    yield row(f"POST {APPLY}", resource("Channel", team.ns, team.name("resource")))
     yield row("POST /api/declarations/v1/operation/{trackingId}/terminate")
 
     planning = [f"POST {OPS}/plan", f"POST {OPS}/apply"]
@@ -170,6 +180,8 @@ def _writes(team, stranger):
 
 def _deletions(team, _):
     yield row(f"DELETE {APPLY}", resource("Topic", team.ns, team.name("resource")))
+    yield row(f"DELETE {APPLY}", resource("Channel", team.ns, team.name("resource")))
+    yield row("DELETE /api/v2/bus/channel", {"classifier": team.classifier("closed")})
     yield row("DELETE */kafka/topic-template", {"name": team.name("unused")}, once=True)
     yield row(["DELETE */kafka/lazy-topic", "DELETE */kafka/lazy-topic/definition"], team.classifier("lazy"))
     yield row("DELETE /api/v2/kafka/tenant-topic", team.classifier("tenanted"))
@@ -204,9 +216,10 @@ def _administration(team, stranger):
     yield managed("DELETE */namespace", {"namespace": team.ns})
     yield managed(f"DELETE {OPERATION}/destroy-domain", {"originNamespace": team.ns, "peerNamespace": team.twin})
 
-    for broker, main in (team.kafka, "k1"), (team.rabbit, "r1"):
+    for broker, main in (team.kafka, "k1"), (team.rabbit, "r1"), (team.bus, "b1"):
         instance = f"*/{broker.kind}/instance"
-        yield managed(f"GET {instance}s", shows=True)
+        # A bus's token is never shown.
+        yield managed(f"GET {instance}s", shows=broker is not team.bus)
         yield managed(f"POST {instance}", broker.registration("spare"), once=True)
         yield managed(f"PUT {instance}", broker.registration("spare"))
         yield managed(f"PUT {instance}/default", {"id": main})

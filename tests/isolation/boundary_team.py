@@ -17,8 +17,8 @@ CANDIDATE, QUOTA = "v907311554", 418266093
 class Team:
     """Each of its names ends in one tag, so a pattern finds any of them in a reply."""
 
-    def __init__(self, server, kafka, rabbit):
-        self.server, self.kafka, self.rabbit = server, kafka, rabbit
+    def __init__(self, server, kafka, rabbit, bus):
+        self.server, self.kafka, self.rabbit, self.bus = server, kafka, rabbit, bus
         self.tag = uuid.uuid4().hex[:8]
         self.namespaces = [self.name(word) for word in ("shop", "twin", "satellite", "controller", "partner")]
         self.ns, self.twin, self.satellite, self.controller, self.partner = self.namespaces
@@ -47,12 +47,15 @@ class Team:
         manager = self.server.manager
         manager.post("kafka/instance", self.isolated, expect=200)
         self.server.register(self.rabbit, "r1")
+        self.server.register(self.bus, "b1")
         account = {"username": self.name("deployer"), "password": self.name("password"), "roles": ["agent"]}
         manager.post("auth/account/client", {**account, "namespace": f"{self.ns},{self.satellite}"}, expect=201)
         self.agent = type(manager)(self.server.url, (account["username"], account["password"]), self.ns)
 
         self._build_topics()
         self._build_vhosts()
+        for word in "channel", "closed":
+            self.agent.post("bus/channel", {"classifier": self.classifier(word)}, expect=201)
         manager.post(COMPOSITES, {"id": self.ns, "namespaces": [self.ns, self.satellite]}, expect=204)
         manager.post(f"{OPERATION}/init-domain", self.state("active", "idle"), expect=200)
         owner = {"team": self.name("team"), "contact": self.name("contact")}
@@ -103,7 +106,9 @@ class Team:
     def _logins(self):
         [kafka] = kafka_api.find(self.agent, self.name("topic"))["credential"]["client"]
         logins = kafka, rabbit_api.look_up(self.agent, self.name("vhost"))["vhost"]
-        return {login[key].removeprefix("plain:") for login in logins for key in ("username", "password")}
+        channel = self.agent.post("bus/channel/get-by-classifier", self.classifier("channel"), expect=200).json()
+        secrets = [channel["password"], *(login[key] for login in logins for key in ("username", "password"))]
+        return {secret.removeprefix("plain:") for secret in secrets}
 
     def remove(self, *other_namespaces):
         for namespace in *self.namespaces, *other_namespaces:
@@ -125,6 +130,7 @@ class Team:
         vhost = self.on_broker("vhost")
         return {
             "topics": {topic: (count, self.kafka.overrides(topic)) for topic, count in topics.items()},
+            "channel": self.bus.master.get(f"{self.on_broker('channel')}/status"),
             "acls": {str(acl) for acl in acls if self.tag in str(acl)},
             "users": [user for user in self.rabbit.get("users") if self.tag in user["name"]],
             "permissions": self.rabbit.get("vhosts", vhost, "permissions"),

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 from harness import eventually, kafka_api, rabbit_api, unique
+from harness.bus import MASTER
 from harness.docs import ROOT, page
 
 from .boundary_table import table
@@ -17,14 +18,15 @@ def described_routes():
 
 
 @pytest.fixture
-def sides(new_maas, kafka, rabbit):
+def sides(new_maas, new_bus, kafka, rabbit):
     """The team, and the agent of another that uses the same brokers."""
     server = new_maas(DRIFT_INTERVAL="1h", DISCREPANCY_METRICS_INTERVAL="1s")
-    team, stranger = Team(server, kafka, rabbit), server.account(unique("stranger"))
+    team, stranger = Team(server, kafka, rabbit, new_bus(**MASTER)), server.account(unique("stranger"))
     try:
         team.build()
         kafka_api.ask(stranger)
         rabbit_api.create(stranger)
+        stranger.post("bus/channel", {"classifier": {"name": "own", "namespace": stranger.namespace}}, expect=201)
         eventually(lambda: team.ns in server.anonymous.get("/prometheus").text)
         yield team, stranger
     finally:
@@ -101,6 +103,7 @@ def state(team, stranger):
         "exports": exports,
         "topics": kafka_api.search(team.agent, namespace=team.ns),
         "vhosts": rabbit_api.search(team.agent, namespace=team.ns),
+        "channels": team.agent.post("bus/channel/search", {}, expect=200).json(),
         "namespaces": team.agent.get(f"{OPS}/namespaces", expect=200).json(),
         "rotations": team.agent.get(f"{OPS}/rotations", expect=200).json(),
         **team.on_brokers(),

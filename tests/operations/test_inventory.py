@@ -218,6 +218,7 @@ def test_namespace_counts_what_it_holds(maas, agent, ns):
         "partitions": 5,
         "vhosts": 1,
         "queues": 1,
+        "channels": 0,
         "problems": 0,
         "paused": True,
         "composite": None,

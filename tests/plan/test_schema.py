@@ -57,6 +57,8 @@ def test_keys_are_the_parsers(agent, ns):
         "aggregate": document("config", "nc.maas.config/v2", **UNKNOWN),
         "topicResource": resource("Topic", ns, **UNKNOWN),
         "vhostResource": resource("VHost", ns, **UNKNOWN),
+        "channel": document("channel", "nc.maas.bus/v1", **UNKNOWN),
+        "channelResource": resource("Channel", ns, **UNKNOWN),
     }
     for name, probe in probes.items():
         expected = messages(plan(agent, probe, clean=False)["errors"]).split("expected one of")[1]

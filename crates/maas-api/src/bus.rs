@@ -98,8 +98,8 @@ impl<'a> From<&'a ChannelView> for ChannelReply<'a> {
             classifier: (&channel.classifier).into(),
             namespace: channel.classifier.namespace(),
             instance: &channel.instance,
-            username: channel.user(),
-            password: format!("plain:{}", channel.password.expose()),
+            username: &channel.login.user,
+            password: format!("plain:{}", channel.login.password.expose()),
             settings: (*settings).into(),
         }
     }

@@ -39,11 +39,13 @@ pub struct RotationItem<'a> {
 
 #[derive(Debug, Serialize, ToSchema)]
 struct OldUserItem<'a> {
-    /// `kafka` or `rabbit`.
+    /// `kafka`, `rabbit` or `bus`.
     broker: &'static str,
     instance: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     vhost: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<&'a str>,
     user: &'a str,
 }
 
@@ -58,10 +60,11 @@ struct OldConnection<'a> {
 
 impl<'a> RotationItem<'a> {
     pub fn of(Progress { rotation, connections, problems }: &'a Progress) -> Self {
-        let users = rotation.users.iter().map(|OldUser { broker, instance, vhost, user }| OldUserItem {
+        let users = rotation.users.iter().map(|OldUser { broker, instance, vhost, user, channel }| OldUserItem {
             broker: broker.slug(),
             instance,
             vhost: vhost.as_deref(),
+            channel: channel.as_deref(),
             user,
         });
         let connections = connections.iter().map(|(OldUser { instance, vhost, user, .. }, name)| OldConnection {

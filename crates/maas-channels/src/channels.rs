@@ -38,7 +38,7 @@ impl Bus {
         let Some(Status { channel: it, keys, .. }) = self.status(Login::Master, channel).await? else {
             return Ok(None);
         };
-        let key = match keys.iter().any(|name| name == channel.user()) {
+        let key = match keys.contains(&channel.login.user) {
             false => KeyState::Missing,
             true => match self.status(Login::KeyOf(channel), channel).await {
                 Ok(_) => KeyState::Works,
@@ -78,8 +78,16 @@ impl Bus {
     }
 
     pub async fn put_key(&self, channel: &Channel) -> Result<(), BusError> {
-        let body = json!({"secret": channel.password});
-        self.change(Method::PUT, &["channels", &channel.name, "keys", channel.user()], Some(body)).await
+        let body = json!({"secret": channel.login.password});
+        self.change(Method::PUT, &["channels", &channel.name, "keys", &channel.login.user], Some(body)).await
+    }
+
+    /// Naming a missing channel would make it.
+    pub async fn delete_key(&self, channel: &Channel, user: &str) -> Result<(), BusError> {
+        match self.has_channel(channel).await? {
+            true => self.change(Method::DELETE, &["channels", &channel.name, "keys", user], None).await,
+            false => Ok(()),
+        }
     }
 
     /// With its messages, subscriptions and keys.

@@ -99,7 +99,7 @@ impl Bus {
         let request = self.http.as_ref().map_err(Clone::clone)?.request(method, self.endpoint.url.clone() + &path);
         let mut request = match login {
             Login::Master => request.bearer_auth(self.endpoint.token.expose()),
-            Login::KeyOf(channel) => request.basic_auth(channel.user(), Some(channel.password.expose())),
+            Login::KeyOf(channel) => request.basic_auth(&channel.login.user, Some(channel.login.password.expose())),
         };
         if let Some(body) = &body {
             request = request.json(body);

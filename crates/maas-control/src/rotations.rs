@@ -133,6 +133,9 @@ impl Session<'_> {
         for vhost in self.registry.vhosts(&Scope::only(namespace)) {
             outcome = outcome.and(control.replace_vhost_user(self.op, &vhost.classifier, rotation).await);
         }
+        for channel in self.registry.channels(&Scope::only(namespace)) {
+            outcome = outcome.and(control.replace_channel_key(self.op, &channel.classifier, rotation).await);
+        }
         outcome?;
         match rotation.unreplaced(&*self.fresh().await?).first() {
             None => Ok(()),
@@ -149,6 +152,11 @@ impl Session<'_> {
             let deleted = self.control.brokers.rabbit(&registry, &instance)?.delete_user(&user).await;
             let fault = |error| Error::Broker(format!("removing user '{user}' from instance '{instance}': {error}"));
             outcome = outcome.and(deleted.map_err(fault));
+        }
+        for OldUser { instance, user, channel, .. } in &rotation.users {
+            if let Some(channel) = channel.as_ref().and_then(|name| registry.channel_named(instance, name)) {
+                outcome = outcome.and(self.control.remove_channel_key(self.op, &channel.classifier, user).await);
+            }
         }
         outcome?;
         Window::RotationRetired.pass();

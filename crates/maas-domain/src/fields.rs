@@ -121,7 +121,8 @@ impl Facts {
             }
             Record::Channel(channel) => {
                 facts.show("instance", &channel.instance);
-                facts.hide("password", &channel.password);
+                facts.show("user", &channel.intended_login().user);
+                facts.hide("password", &channel.intended_login().password);
                 for (name, value) in channel.intended().unwrap_or_default().named() {
                     facts.show(name, value.unwrap_or_default());
                 }

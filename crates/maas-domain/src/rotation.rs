@@ -18,6 +18,8 @@ pub struct OldUser {
     pub instance: String,
     pub vhost: Option<String>,
     pub user: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<String>,
 }
 
 /// It is stored until its old users are gone.
@@ -48,7 +50,7 @@ impl Rotation {
         let users = in_service(registry, namespace);
         if users.is_empty() {
             return Err(Refusal::NotFound(format!(
-                "namespace '{namespace}' has no vhost and no Kafka user of its own, so there is nothing to rotate"
+                "namespace '{namespace}' has no channel, no vhost and no Kafka user of its own, so there is nothing to rotate"
             )));
         }
         Ok(Self { namespace: namespace.to_owned(), started, grace, users, deadline: None })
@@ -71,7 +73,7 @@ impl Rotation {
 fn in_service(registry: &Registry, namespace: &str) -> Vec<OldUser> {
     let on_kafka = registry.principals_of(namespace).filter_map(|principal| {
         let (instance, user) = (principal.seat.instance.clone(), principal.login.as_ref()?.user.clone());
-        Some(OldUser { broker: BrokerKind::Kafka, instance, vhost: None, user })
+        Some(OldUser { broker: BrokerKind::Kafka, instance, vhost: None, user, channel: None })
     });
     // Also of a vhost that is being deleted, since the broker may refuse that.
     let homes = registry.vhosts(&Scope::only(namespace)).into_iter().filter_map(|vhost| vhost.applied.clone());
@@ -80,8 +82,17 @@ fn in_service(registry: &Registry, namespace: &str) -> Vec<OldUser> {
         instance: it.instance,
         vhost: Some(it.name),
         user: it.user,
+        channel: None,
     });
-    on_kafka.chain(on_rabbit).collect()
+    let channels = registry.channels(&Scope::only(namespace)).into_iter().filter(|channel| channel.applied.is_some());
+    let on_bus = channels.map(|it| OldUser {
+        broker: BrokerKind::Bus,
+        instance: it.instance.clone(),
+        vhost: None,
+        user: it.login.user.clone(),
+        channel: Some(it.name.clone()),
+    });
+    on_kafka.chain(on_rabbit).chain(on_bus).collect()
 }
 
 /// A rotation with what the brokers say of its old users.

@@ -49,8 +49,12 @@ impl Session<'_> {
     /// Safe to run again from any point.
     async fn converge_channel(&self, channel: &Arc<Channel>) -> Result<Option<Channel>, Halt> {
         let bus = self.bus(channel)?;
-        let outcome = match channel.pending.filter(|_| self.rehearsal().is_none()) {
+        let outcome = match channel.pending.clone().filter(|_| self.rehearsal().is_none()) {
             Some(Intent::Settle { settings, adopts }) => settle(&bus, channel, settings, adopts).await,
+            Some(Intent::Rekey(login)) => {
+                let rekeyed = Channel { login, ..Channel::clone(channel) };
+                settle(&bus, &rekeyed, channel.applied.unwrap_or_default(), true).await
+            }
             Some(Intent::Delete) => {
                 bus.delete_channel(channel).await.map_err(|error| halt(channel, "deleting it", error))
             }

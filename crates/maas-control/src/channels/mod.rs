@@ -1,6 +1,7 @@
 //! Channels on a bus: look-ups, and deciding each kind of change. Who reaches one is decided as for a topic.
 
 mod converge;
+mod keys;
 mod scan;
 
 use std::sync::Arc;

@@ -39,11 +39,20 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A key, which opens one channel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Login {
+    pub user: String,
+    pub password: Secret,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {
     /// The channel with these settings, and its key. `adopts`: the bus had it before, so it is not ours to remove.
     Settle { settings: Settings, adopts: bool },
+    /// A new key. The old one stays on the bus until its rotation ends.
+    Rekey(Login),
     /// The tombstone.
     Delete,
 }
@@ -56,8 +65,7 @@ pub struct Channel {
     pub origin: Origin,
     pub instance: String,
     pub name: String,
-    /// The secret of its key.
-    pub password: Secret,
+    pub login: Login,
     pub applied: Option<Settings>,
     pub pending: Option<Intent>,
     /// The worst that the last scan found.
@@ -69,11 +77,6 @@ pub struct Channel {
 }
 
 impl Channel {
-    /// The name of its key. Nothing random is in it, so an adoption replaces the key of an earlier registration.
-    pub fn user(&self) -> &str {
-        &self.name
-    }
-
     /// What look-ups answer with: never an intent, and never a tombstone.
     pub fn served(&self) -> Option<Settings> {
         self.applied.filter(|_| self.pending != Some(Intent::Delete))
@@ -84,14 +87,19 @@ impl Channel {
         if let Some(Intent::Settle { settings, .. }) = self.pending { Some(settings) } else { self.applied }
     }
 
+    /// Its key once its intent is carried out.
+    pub fn intended_login(&self) -> &Login {
+        if let Some(Intent::Rekey(login)) = &self.pending { login } else { &self.login }
+    }
+
     pub fn intending(&self, intent: Intent) -> Self {
         Self { pending: Some(intent), ..self.clone() }
     }
 
     /// What is stored once the bus has carried its intent out.
     pub fn concluded(&self) -> Option<Self> {
-        let whole =
-            Self { applied: self.intended(), pending: None, mark: None, is_under_repair: false, ..self.clone() };
+        let (applied, login) = (self.intended(), self.intended_login().clone());
+        let whole = Self { applied, login, pending: None, mark: None, is_under_repair: false, ..self.clone() };
         (self.pending != Some(Intent::Delete)).then_some(whole)
     }
 

@@ -27,10 +27,10 @@ impl Channel {
         let own = (!fields.is_empty()).then(|| Difference::drifted("channel", &self.name, fields, true));
         let of_key = match key {
             KeyState::Works => None,
-            KeyState::Missing => Some(Difference::lost("key", self.user())),
+            KeyState::Missing => Some(Difference::lost("key", &self.login.user)),
             KeyState::Wrong => {
                 let secret = Field::new("password", Some("changed"), Some("registered"));
-                Some(Difference::drifted("key", self.user(), vec![secret], true))
+                Some(Difference::drifted("key", &self.login.user, vec![secret], true))
             }
         };
         own.into_iter().chain(of_key).collect()

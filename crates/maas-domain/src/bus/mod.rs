@@ -6,7 +6,7 @@ mod endpoint;
 mod request;
 mod search;
 
-pub use channel::{Channel, Intent, Settings};
+pub use channel::{Channel, Intent, Login, Settings};
 pub use drift::{KeyState, Seen};
 pub use endpoint::BusEndpoint;
 pub use request::{ChannelRequest, Wishes};

@@ -1,6 +1,6 @@
 //! Deciding what a get-or-create or a document changes of a channel.
 
-use super::{BusEndpoint, Channel, Intent, Seen, Settings};
+use super::{BusEndpoint, Channel, Intent, Login, Seen, Settings};
 use crate::designator::Choice;
 use crate::kafka::Origin;
 use crate::{Classifier, Provenance, Refusal, Registry, Secret};
@@ -42,9 +42,10 @@ impl ChannelRequest {
         let name = Self::name_of(&classifier)?;
         let instance = Choice::make::<BusEndpoint>(registry, &classifier, self.instance.as_deref())?.instance().into();
         let (applied, pending, mark, is_under_repair) = Default::default();
-        let origin = self.origin;
+        // Nothing random is in the first key's name, so an adoption replaces that of an earlier registration.
+        let (origin, login) = (self.origin, Login { user: name.clone(), password });
         let draft =
-            Channel { classifier, created, origin, instance, name, password, applied, pending, mark, is_under_repair };
+            Channel { classifier, created, origin, instance, name, login, applied, pending, mark, is_under_repair };
         match registry.channel_named(&draft.instance, &draft.name) {
             Some(_) => Err(draft.conflict("belongs to another classifier; choose another name")),
             None => Ok(draft),

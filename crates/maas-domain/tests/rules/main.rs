@@ -1,5 +1,6 @@
 //! Seeded properties of the rules, each held against an independent model or an invariant.
 
+mod channels;
 mod deciding;
 mod designators;
 mod domains;

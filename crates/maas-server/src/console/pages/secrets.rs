@@ -78,8 +78,8 @@ fn of_channel(ChannelView { channel, instance, .. }: &ChannelView) -> Connection
     vec![
         line("Address", &instance.endpoint.url),
         line("Channel", &channel.name),
-        line("Username", channel.user()),
-        line("Password", channel.password.expose()),
+        line("Username", &channel.login.user),
+        line("Password", channel.login.password.expose()),
     ]
 }
 
