@@ -1,10 +1,14 @@
--- Whatever holds a lock is one statement, so a replica that stops half way blocks nobody.
+-- Whatever holds a lock is one statement, so no lock waits for a replica's next step.
+--
+-- A plan is kept for long, and may be made while a table is empty. The planner then leaves `= ANY` out of an index scan,
+-- and takes any index as good as another. So each `= ANY` comes with its bounds, and `+ 0` hides a column from it.
 
 CREATE TABLE channels (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text COLLATE "C" NOT NULL UNIQUE,
     -- Rises with each change of grants or keys. A publish names the one under which it was admitted.
-    revision bigint NOT NULL DEFAULT 0,
+    -- It starts at random, since ids repeat after the database is restored.
+    revision bigint NOT NULL DEFAULT (random() * 1e15)::bigint,
     owner_uid text,
     authentication_required boolean NOT NULL,
     permission_required boolean NOT NULL,
@@ -68,7 +72,7 @@ CREATE TABLE readings (
     died boolean NOT NULL,
     PRIMARY KEY (cursor_id, message_id)
 );
-CREATE INDEX ON readings (cursor_id, expires_at) WHERE NOT died;
+CREATE INDEX ON readings (cursor_id, expires_at, message_id) WHERE NOT died;
 
 -- Global without a channel; on the channel without a cursor.
 CREATE TABLE grants (
@@ -123,7 +127,7 @@ BEGIN
         JOIN heads ON heads.id = given.channel_id AND heads.revision = given.revision
         LEFT JOIN LATERAL (
             SELECT m.id, m.reference, m.publisher_uid, m.created_at FROM messages m
-            WHERE given.repeats AND m.origination_reference = given.origination AND m.channel_id = given.channel_id
+            WHERE given.repeats AND m.origination_reference = given.origination AND m.channel_id + 0 = given.channel_id
             LIMIT 1
         ) first ON true
     ), stored AS (
@@ -137,6 +141,33 @@ BEGIN
     UNION ALL
     SELECT place, first_id, first_reference, first_publisher, first_created_at FROM incoming WHERE first_id IS NOT NULL;
 END $$;
+
+-- Those of the messages that still have a reading, in order.
+CREATE FUNCTION lock_readings(the_cursor bigint, ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT message_id FROM readings
+        WHERE cursor_id = the_cursor AND message_id = ANY (ids)
+          AND message_id BETWEEN (SELECT min(id) FROM unnest(ids) id) AND (SELECT max(id) FROM unnest(ids) id)
+        ORDER BY message_id FOR UPDATE);
+END $$;
+
+-- Returns how many there were.
+CREATE FUNCTION drop_readings(the_cursor bigint, ids bigint[]) RETURNS integer
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    held bigint[] := lock_readings(the_cursor, ids);
+BEGIN
+    DELETE FROM readings
+    WHERE cursor_id = the_cursor AND message_id = ANY (held) AND message_id BETWEEN held[1] AND held[cardinality(held)];
+    RETURN cardinality(held);
+END $$;
+
+-- A position beyond the last id ever drawn would pass messages that are still to come.
+CREATE FUNCTION possible_position(given bigint) RETURNS bigint LANGUAGE sql STRICT AS $$
+    SELECT least(given, CASE WHEN is_called THEN last_value ELSE 0 END) FROM messages_id_seq
+$$;
 
 CREATE FUNCTION has_pending(the_cursor bigint) RETURNS boolean
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
@@ -157,6 +188,7 @@ DECLARE
     read_limit integer;
     moment timestamptz;
     hidden_until timestamptz;
+    expired bigint[];
     due bigint[];
     picked bigint[];
     again bigint[];
@@ -173,15 +205,17 @@ BEGIN
            moment + make_interval(secs => coalesce(c.default_read_timeout, default_read_timeout, 30))
     INTO read_limit, hidden_until FROM channels WHERE id = the_channel;
 
-    due := ARRAY(
-        SELECT message_id FROM readings
-        WHERE cursor_id = c.id AND message_id = ANY (ARRAY(
-            SELECT message_id FROM readings WHERE cursor_id = c.id AND NOT died AND expires_at BETWEEN c.due_floor AND moment))
-        ORDER BY message_id LIMIT most FOR UPDATE);
+    expired := ARRAY(
+        SELECT message_id FROM (
+            SELECT message_id FROM readings WHERE cursor_id = c.id AND NOT died AND expires_at BETWEEN c.due_floor AND moment
+            ORDER BY expires_at, message_id LIMIT greatest(most, 2000)
+        ) longest_due ORDER BY message_id LIMIT most);
+    due := CASE WHEN expired = '{}' THEN expired ELSE lock_readings(c.id, expired) END;
     picked := ARRAY(
         SELECT id FROM (
             SELECT id, sum(size) OVER (ORDER BY id) - size AS before FROM (
-                SELECT id, size FROM messages WHERE channel_id = the_channel AND id = ANY (due)
+                SELECT m.* FROM unnest(due) wanted,
+                     LATERAL (SELECT id, size FROM messages WHERE channel_id = the_channel AND id = wanted LIMIT 1) m
                 UNION ALL
                 (SELECT id, size FROM messages WHERE channel_id = the_channel AND id > passed
                  ORDER BY id LIMIT most - cardinality(due))
@@ -190,21 +224,24 @@ BEGIN
     again := picked[1:cardinality(due)];
 
     IF autocomplete THEN
-        DELETE FROM readings WHERE cursor_id = c.id AND message_id = ANY (again);
+        PERFORM drop_readings(c.id, again);
     ELSE
         UPDATE readings
         SET read_count = read_count + 1, max_reads = read_limit, expires_at = hidden_until, updated_at = moment,
             died = coalesce(read_limit > 0 AND read_count + 1 >= read_limit, false)
-        WHERE cursor_id = c.id AND message_id = ANY (again);
+        WHERE cursor_id = c.id AND message_id = ANY (again) AND message_id BETWEEN again[1] AND again[cardinality(again)];
         INSERT INTO readings (cursor_id, message_id, expires_at, created_at, updated_at, read_count, max_reads, died)
         SELECT c.id, id, hidden_until, moment, moment, 1, read_limit, coalesce(read_limit = 1, false)
         FROM unnest(picked) id WHERE id > passed;
     END IF;
     UPDATE cursors
     SET last_message_id = greatest(last_message_id, picked[cardinality(picked)]), updated_at = moment,
-        due_floor = CASE WHEN cardinality(due) < most AND again = due THEN moment ELSE least(due_floor, moment) END
+        due_floor = CASE WHEN cardinality(expired) < most AND again = due THEN moment ELSE least(due_floor, moment) END
     WHERE id = c.id;
-    RETURN QUERY SELECT * FROM messages WHERE channel_id = the_channel AND id = ANY (picked) ORDER BY id;
+    RETURN QUERY
+    SELECT m.* FROM unnest(again) wanted, LATERAL (SELECT * FROM messages WHERE channel_id = the_channel AND id = wanted LIMIT 1) m;
+    RETURN QUERY
+    SELECT * FROM messages WHERE channel_id = the_channel AND id > passed AND id <= picked[cardinality(picked)] ORDER BY id;
 END $$;
 
 -- `changes` holds the settings to replace, by column name.
@@ -215,9 +252,9 @@ BEGIN
     SELECT * INTO c FROM cursors WHERE id = the_cursor FOR NO KEY UPDATE;
     IF NOT FOUND THEN RETURN; END IF;
     c := jsonb_populate_record(c, changes);
-    DELETE FROM readings WHERE cursor_id = c.id AND message_id IN (
-        SELECT message_id FROM readings WHERE cursor_id = c.id AND message_id > coalesce(c.last_message_id, 0)
-        ORDER BY message_id FOR UPDATE);
+    c.last_message_id := possible_position(c.last_message_id);
+    PERFORM drop_readings(c.id, ARRAY(
+        SELECT message_id FROM readings WHERE cursor_id = c.id AND message_id > coalesce(c.last_message_id, 0)));
     PERFORM pg_notify('maas_bus', c.channel_id::text);
     RETURN QUERY
     UPDATE cursors
@@ -245,17 +282,15 @@ BEGIN
 
     SELECT array_agg(id ORDER BY id),
            array_agg(id) FILTER (WHERE created_at < cutoff OR NOT EXISTS (
-               SELECT FROM cursors c JOIN readings r ON r.cursor_id = c.id
-               WHERE c.channel_id = the_channel AND r.message_id = next.id))
+               SELECT FROM cursors c, LATERAL (SELECT FROM readings WHERE cursor_id = c.id AND message_id = next.id LIMIT 1) r
+               WHERE c.channel_id = the_channel))
     INTO looked_at, doomed
     FROM (SELECT id, created_at FROM messages WHERE channel_id = the_channel AND id > after ORDER BY id LIMIT most) next
     WHERE id <= passed OR created_at < cutoff;
 
-    DELETE FROM readings WHERE (cursor_id, message_id) IN (
-        SELECT cursor_id, message_id FROM readings
-        WHERE cursor_id = ANY (ARRAY(SELECT id FROM cursors WHERE channel_id = the_channel)) AND message_id = ANY (doomed)
-        ORDER BY cursor_id, message_id FOR UPDATE);
-    DELETE FROM messages WHERE channel_id = the_channel AND id = ANY (doomed);
+    PERFORM drop_readings(id, doomed) FROM cursors WHERE channel_id = the_channel;
+    DELETE FROM messages
+    WHERE channel_id = the_channel AND id = ANY (doomed) AND id BETWEEN looked_at[1] AND looked_at[cardinality(looked_at)];
     GET DIAGNOSTICS removed = ROW_COUNT;
     go_on_from := looked_at[most];
 END $$;

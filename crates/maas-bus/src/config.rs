@@ -7,6 +7,7 @@ use maas_runtime::serve::{self, BindAddress, Tls};
 use maas_runtime::settings::{SettingError, Settings, parse_duration};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
+use tracing::subscriber::NoSubscriber;
 
 use crate::auth::AuthConfig;
 use crate::limits::{DEFAULT_MESSAGE_BYTES, LARGEST_MESSAGE_BYTES};
@@ -70,7 +71,8 @@ fn database(settings: &Settings) -> Result<PgConnectOptions, SettingError> {
     const FORM: &str = "postgres://user:password@host:5432/database";
     let url = secret(settings, NAME)?.ok_or_else(|| SettingError::new(NAME, format!("not set; set it to {FORM}")))?;
     let url = url.expose_secret();
-    // The parser's own message could quote the password.
-    let options = url.parse().ok().filter(|_| url.starts_with("postgres://") || url.starts_with("postgresql://"));
+    // The parser's own message could quote the password, and so could its warning about a parameter that it does not know.
+    let options = tracing::subscriber::with_default(NoSubscriber::new(), || url.parse().ok());
+    let options = options.filter(|_| url.starts_with("postgres://") || url.starts_with("postgresql://"));
     options.ok_or_else(|| SettingError::new(NAME, format!("is not of the form {FORM}; percent-encode the password")))
 }

@@ -102,7 +102,10 @@ impl Draft {
     /// About what the message takes in a reply.
     pub fn size(&self) -> usize {
         const OTHER_FIELDS: usize = 300;
-        OTHER_FIELDS + self.body.len() + self.metadata.as_ref().map_or(0, String::len)
+        let escapes =
+            self.body.bytes().map(|byte| 5 * usize::from(byte < b' ') + usize::from(byte == b'"' || byte == b'\\'));
+        let beside = [&self.metadata, &self.origination_reference].into_iter().flatten().map(String::len);
+        OTHER_FIELDS + self.body.len() + escapes.chain(beside).sum::<usize>()
     }
 }
 

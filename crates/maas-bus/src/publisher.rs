@@ -15,6 +15,8 @@ use crate::store::{Columns, Store, StoreError, Writer};
 const QUEUE: usize = 10_000;
 /// A commit takes no further request once it has this much.
 const COMMIT_BYTES: usize = 1 << 20;
+/// Of each message, so that small ones fill a commit too.
+const OVERHEAD: usize = 300;
 /// A connection that fails faster than this had been closed, and a new one is worth a try.
 const QUICK_FAILURE: Duration = Duration::from_secs(1);
 
@@ -67,7 +69,11 @@ impl Committer {
             tokio::task::yield_now().await;
             let (mut jobs, mut bytes, mut next) = (Vec::new(), 0, Some(first));
             while let Some(job) = next {
-                bytes += job.drafts.iter().map(Draft::size).sum::<usize>();
+                bytes += job
+                    .drafts
+                    .iter()
+                    .map(|draft| OVERHEAD + draft.body.len() + draft.metadata.as_ref().map_or(0, String::len))
+                    .sum::<usize>();
                 jobs.push(job);
                 next = if bytes < COMMIT_BYTES { queue.try_recv().ok() } else { None };
             }

@@ -27,7 +27,7 @@ impl Sweeper {
         loop {
             timeout(interval, self.wake.notified()).await.ok();
             if let Err(error) = self.sweep().await {
-                warn!(%error, "a sweep failed; the next one goes on from there");
+                warn!(%error, "a sweep failed; the next one tries again");
             }
         }
     }
@@ -36,16 +36,30 @@ impl Sweeper {
         self.wake.notify_one();
     }
 
+    /// A failure in one part does not keep the others from their turn.
     pub async fn sweep(&self) -> Result<(), StoreError> {
         let _turn = self.turn.lock().await;
-        while self.store.purge_dropped().await? {}
+        let mut outcome = self.purge_dropped().await;
         for channel in self.store.expiring_channels().await? {
-            let mut next = Some(0);
-            while let Some(after) = next {
-                let (removed, go_on_from) = self.store.sweep(channel, after).await?;
-                self.metrics.expired.inc_by(removed.unsigned_abs());
-                next = go_on_from;
+            outcome = outcome.and(self.sweep_channel(channel).await);
+            if outcome.is_err() {
+                self.store.ping().await?;
             }
+        }
+        outcome
+    }
+
+    async fn purge_dropped(&self) -> Result<(), StoreError> {
+        while self.store.purge_dropped().await? {}
+        Ok(())
+    }
+
+    async fn sweep_channel(&self, channel: i64) -> Result<(), StoreError> {
+        let mut next = Some(0);
+        while let Some(after) = next {
+            let (removed, go_on_from) = self.store.sweep(channel, after).await?;
+            self.metrics.expired.inc_by(removed.unsigned_abs());
+            next = go_on_from;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::response::Response;
 use serde_json::json;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Bus;
 use super::admission::Visit;
@@ -127,9 +127,21 @@ impl Bus {
             return Ok(take().await?);
         }
         let (deadline, mut bell) = (Instant::now() + receive.wait, self.bells.subscribe(cursor.channel_id));
+        let (turn, mut held) = (self.turns.of(cursor.id), None);
         loop {
             let messages = take().await?;
-            if !messages.is_empty() || !self.worth_a_look(cursor, &mut bell, deadline).await? {
+            if !messages.is_empty() {
+                return Ok(messages);
+            }
+            let _waiting = self.metrics.count_as_waiting();
+            held = held.or_else(|| turn.try_lock().ok());
+            let worth_a_look = if held.is_some() {
+                self.worth_a_look(cursor, &mut bell, deadline).await?
+            } else {
+                held = self.before(deadline, turn.lock()).await;
+                held.is_some()
+            };
+            if !worth_a_look {
                 return Ok(messages);
             }
             // The right to read may have ended during the wait.
@@ -144,18 +156,24 @@ impl Bus {
 
     /// False once the wait is over.
     async fn worth_a_look(&self, cursor: &Cursor, bell: &mut watch::Receiver<()>, deadline: Instant) -> Result<bool> {
-        let _waiting = self.metrics.count_as_waiting();
-        loop {
-            tokio::select! {
-                biased;
-                () = self.leaving.cancelled() => return Ok(false),
-                () = sleep_until(deadline) => return Ok(false),
-                rung = bell.changed() => return Ok(rung.is_ok()),
-                () = sleep(LOOK_AGAIN) => {}
+        while let Some(rung) = self.before(deadline, timeout(LOOK_AGAIN, bell.changed())).await {
+            if matches!(rung, Ok(Err(_))) {
+                break;
             }
-            if self.store.has_pending(cursor.id).await? {
+            if rung.is_ok() || self.store.has_pending(cursor.id).await? {
                 return Ok(true);
             }
+        }
+        Ok(false)
+    }
+
+    /// `None` at the deadline, or when the replica begins to stop.
+    async fn before<T>(&self, deadline: Instant, event: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.leaving.cancelled() => None,
+            () = sleep_until(deadline) => None,
+            outcome = event => Some(outcome),
         }
     }
 }

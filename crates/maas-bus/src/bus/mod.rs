@@ -19,7 +19,7 @@ use crate::publisher::Publisher;
 use crate::request::{Command, GrantCommand};
 use crate::retention::Sweeper;
 use crate::store::{Scope, Store};
-use crate::waiting::Bells;
+use crate::waiting::{Bells, Turns};
 use crate::wire;
 
 pub struct Bus {
@@ -29,6 +29,7 @@ pub struct Bus {
     publisher: Publisher,
     passes: publishing::Passes,
     bells: Arc<Bells>,
+    turns: Turns,
     sweeper: Arc<Sweeper>,
     leaving: CancellationToken,
 }
@@ -47,6 +48,7 @@ impl Bus {
             store,
             metrics,
             bells,
+            turns: Turns::default(),
             sweeper,
             leaving,
         }

@@ -18,9 +18,11 @@ const MOST_PASSES: usize = 10_000;
 /// Each change of grants or keys may cost one.
 const TRIES: usize = 5;
 
-/// By channel name and login.
+/// The channel's name, and the login.
+type Key = (String, Digest);
+
 #[derive(Default)]
-pub(super) struct Passes(Mutex<HashMap<(String, Digest), Arc<(Caller, Arc<Pass>)>>>);
+pub(super) struct Passes(Mutex<HashMap<Key, (Caller, Arc<Pass>)>>);
 
 impl Bus {
     pub(super) async fn publish(&self, login: &Login, channel: String, publish: Publish) -> Result<Response> {
@@ -44,15 +46,14 @@ impl Bus {
         Err(Refusal::Overtaken)
     }
 
-    async fn remembered_pass(&self, login: &Login, key: &(String, Digest)) -> Result<Option<Arc<Pass>>> {
-        let Some(remembered) = self.passes.0.lock().get(key).cloned() else { return Ok(None) };
-        let (caller, pass) = &*remembered;
+    async fn remembered_pass(&self, login: &Login, key: &Key) -> Result<Option<Arc<Pass>>> {
+        let Some((caller, pass)) = self.passes.0.lock().get(key).cloned() else { return Ok(None) };
         // A token may have expired, which no revision shows.
-        let same = matches!(caller, Caller::Key(_)) || self.caller(login).await? == *caller;
-        Ok(same.then(|| Arc::clone(pass)))
+        let same = matches!(caller, Caller::Key(_)) || self.caller(login).await? == caller;
+        Ok(same.then_some(pass))
     }
 
-    async fn new_pass(&self, login: &Login, key: &(String, Digest)) -> Result<Arc<Pass>> {
+    async fn new_pass(&self, login: &Login, key: &Key) -> Result<Arc<Pass>> {
         let standing = self.enter(login, &key.0).await?;
         standing.require(Need::Write)?;
         let (channel, revision) = (standing.channel.id, standing.channel.revision);
@@ -61,7 +62,7 @@ impl Bus {
         if passes.len() >= MOST_PASSES {
             passes.clear();
         }
-        passes.insert(key.clone(), Arc::new((standing.caller, Arc::clone(&pass))));
+        passes.insert(key.clone(), (standing.caller, Arc::clone(&pass)));
         Ok(pass)
     }
 

@@ -25,7 +25,7 @@ impl Store {
     ) -> Result<Option<Cursor>> {
         let create = query_as(
             "INSERT INTO cursors (channel_id, name, originator_uid, last_message_id, default_max_reads, default_read_timeout)
-             SELECT id, $2, $3, coalesce($4, (SELECT max(id) FROM messages WHERE channel_id = $1)), $5, $6
+             SELECT id, $2, $3, coalesce(possible_position($4), (SELECT max(id) FROM messages WHERE channel_id = $1)), $5, $6
              FROM channels WHERE id = $1 FOR KEY SHARE
              ON CONFLICT (channel_id, name) DO NOTHING RETURNING *",
         );

@@ -79,9 +79,9 @@ impl Store {
     pub async fn message(&self, channel: i64, names: &MessageNames) -> Result<Option<Message>> {
         let find = query_as(
             "SELECT * FROM messages
-             WHERE channel_id = $1 AND id = ANY ($2 || ARRAY(SELECT id FROM messages WHERE reference = ANY ($3)))",
+             WHERE channel_id = $1 AND id = coalesce($2, (SELECT id FROM messages WHERE reference = $3 LIMIT 1))",
         );
-        self.first(find.bind(channel).bind(&names.ids).bind(&names.references)).await
+        self.first(find.bind(channel).bind(names.ids.first()).bind(names.references.first())).await
     }
 
     pub async fn search(&self, channel: i64, search: &Search) -> Result<Vec<Message>> {
@@ -112,8 +112,8 @@ impl Store {
         let purge = query_as(
             "WITH next AS (SELECT id FROM dropped_channels ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED),
                   removed AS (
-                      DELETE FROM messages WHERE channel_id = (TABLE next) AND id = ANY (ARRAY(
-                          SELECT id FROM messages WHERE channel_id = (TABLE next) ORDER BY id LIMIT $1))
+                      DELETE FROM messages WHERE channel_id = (TABLE next) AND id <= (
+                          SELECT max(id) FROM (SELECT id FROM messages WHERE channel_id = (TABLE next) ORDER BY id LIMIT $1) chunk)
                       RETURNING 1),
                   finished AS (DELETE FROM dropped_channels WHERE id = (TABLE next) AND (SELECT count(*) FROM removed) < $1)
              TABLE next",

@@ -21,9 +21,10 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(11);
 
 /// Tables start empty and grow fast, so a plan that scans one would soon be wrong.
 /// A commit must be durable whatever the database's default is, and a stronger setting stays.
+/// Rows are sent before the commit, so a frozen replica that takes none would keep its locks, but for the TCP timeout.
 const SESSION: &str = "
     SET search_path = maas_bus; SET statement_timeout = '10s'; SET enable_seqscan = off; SET jit = off;
-    SET default_transaction_isolation = 'read committed';
+    SET default_transaction_isolation = 'read committed'; SET tcp_user_timeout = '5s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Under a lock, since replicas start together. An operator may have made the schema for a user who cannot.

@@ -28,13 +28,11 @@ impl Store {
     /// How many had a reading.
     pub async fn complete(&self, cursor: i64, messages: &MessageNames) -> Result<u64> {
         // Ids are unique over all channels, so another channel's message has no reading here.
-        let complete = query(
-            "DELETE FROM readings WHERE cursor_id = $1 AND message_id = ANY (ARRAY(
-                 SELECT message_id FROM readings
-                 WHERE cursor_id = $1 AND message_id = ANY ($2 || ARRAY(SELECT id FROM messages WHERE reference = ANY ($3)))
-                 ORDER BY message_id FOR UPDATE))",
-        );
-        self.run(complete.bind(cursor).bind(&messages.ids).bind(&messages.references)).await
+        let complete =
+            query_as("SELECT drop_readings($1, $2 || ARRAY(SELECT id FROM messages WHERE reference = ANY ($3)))");
+        let dropped =
+            self.first::<(i32,)>(complete.bind(cursor).bind(&messages.ids).bind(&messages.references)).await?;
+        Ok(dropped.map_or(0, |(count,)| count.unsigned_abs().into()))
     }
 
     pub async fn dead(&self, cursor: i64, from: i64, most: i32) -> Result<Vec<Reading>> {
@@ -47,7 +45,7 @@ impl Store {
 
     pub async fn clear_dead(&self, cursor: i64) -> Result<()> {
         let clear = query(
-            "DELETE FROM readings WHERE cursor_id = $1 AND message_id = ANY (ARRAY(
+            "SELECT drop_readings($1, ARRAY(
                  SELECT message_id FROM readings WHERE cursor_id = $1 AND died AND expires_at <= now()
                  ORDER BY message_id FOR UPDATE))",
         );
