@@ -10,7 +10,7 @@ STORED = 5000
 
 
 def test_plans_made_on_empty_tables_read_only_what_they_need(new_bus, postgres):
-    bus = new_bus(DB_POOL_SIZE=1)
+    bus = new_bus(DB_POOL_SIZE="1")
     api, reader = bus.client, "c/subscriptions/s"
     api.put(reader)
     with postgres.connect(bus.database) as database:
