@@ -42,7 +42,8 @@ class Bench:
     def __init__(self, postgres: Postgres, bus: Bus) -> None:
         self.postgres, self.bus = postgres, bus
         secret = secrets.token_hex(16)
-        bus.master.put(CHANNEL)
+        # Naming the channel lets the checks use the primary key.
+        self.messages = f"maas_bus.messages where channel_id = {bus.master.put(CHANNEL)['id']}"
         bus.master.put(f"{CHANNEL}/keys/bench", secret=secret)
         self.key = bus.key("bench", secret)
         self.sql("create table baseline (id bigserial primary key, message text not null)")
@@ -90,10 +91,10 @@ class Bench:
         while before != now:
             time.sleep(0.2)
             before, now = now, self.bus.metric("published_total")
-        return int(self.sql("select coalesce(max(id), 0) from maas_bus.messages"))
+        return int(self.sql(f"select coalesce(max(id), 0) from {self.messages}"))
 
     def stored(self, after: int = 0) -> int:
-        return int(self.sql(f"select count(*) from maas_bus.messages where id > {after}"))
+        return int(self.sql(f"select count(*) from {self.messages} and id > {after}"))
 
     def round(self) -> Round:
         inserts = self.insert()
