@@ -349,6 +349,33 @@ def test_a_rotation_gives_new_keys_and_ends_the_old_ones_after_its_grace(team, b
     assert carries_messages(bus, new) and carries_messages(bus, anew) and on_bus(bus, gone["name"]) is None
 
 
+def test_a_rotation_leaves_settings_that_were_changed_by_hand_and_makes_a_lost_channel_whole(team, bus, ns):
+    held, lost = ask(team, expireMessages=True), ask(team, "lost", defaultMaxReads=2)
+    pause(team, ns)
+    bus.master.put(held["name"], expire_messages=False)
+    bus.master.delete(lost["name"])
+
+    team.post(f"{OPS}/rotations", {"grace": "0s"}, expect=200)
+
+    assert on_bus(bus, held["name"]) == UNSET and on_bus(bus, lost["name"]) == lost["settings"]
+    assert carries_messages(bus, find(team)) and carries_messages(bus, find(team, "lost"))
+
+
+def test_an_adoption_ends_the_keys_of_an_earlier_registration_and_no_others(team, bus, new_maas, ns):
+    first = ask(team)
+    team.post(f"{OPS}/rotations", {"grace": "1h"}, expect=200)
+    rotated, name = find(team), first["name"]
+    bus.master.put(f"{name}/keys/maas.reports", secret="made-by-hand-0123456789")
+    fresh = new_maas(DRIFT_INTERVAL="1h")
+    fresh.register(bus, "b1")
+
+    adopted = ask(fresh.account(ns), query="?onChannelExists=merge")
+
+    for earlier in first, rotated:
+        key_of(bus, earlier).call("GET", f"{name}/status", expect=403)
+    assert set(key_of(bus, adopted).get(f"{name}/status")["keys"]) == {adopted["username"], "maas.reports"}
+
+
 def test_deleting_a_namespace_takes_its_channels_and_no_others(team, server, bus, ns):
     mine, theirs = ask(team), ask(server.account(f"{ns}-other"))
 

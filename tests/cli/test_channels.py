@@ -95,3 +95,12 @@ def test_a_channel_is_planned_repaired_exported_and_offboarded(as_agent, as_mana
     assert "0 topics, 0 vhosts and 1 channel with" in as_manager.fails("namespace", "offboard", ns)
     assert ["channel", name, "b1"] in [row[:3] for row in as_manager.rows("namespace", "offboard", ns, "--yes")]
     bus.master.call("GET", f"{name}/status", expect=404)
+
+
+def test_a_rotation_names_the_channel_of_each_old_key(as_agent, agent, ns):
+    old = agent.post("bus/channel", {"classifier": {"name": "mails", "namespace": ns}}, expect=201).json()
+
+    shown = as_agent("rotate", "start", ns).stdout
+
+    assert [old["username"], "b1", old["name"], "-"] in map(str.split, shown.splitlines())
+    assert as_agent.json("rotate", "status")[0]["users"][0]["channel"] == old["name"]

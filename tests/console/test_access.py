@@ -26,7 +26,7 @@ def test_an_agent_sees_only_its_own_and_a_manager_all(maas, agent, other, tab, n
     bluegreen.Domain(maas, other.namespace, f"{other.namespace}-b").init()
     other.post("bg-status", [{"version": "v1", "stage": "ACTIVE"}], expect=200)
 
-    for section in "Overview", "Namespaces", "Drift", "Events", "Blue/green", "Topics & vhosts":
+    for section in "Overview", "Namespaces", "Drift", "Events", "Blue/green", "Inventory":
         assert other.namespace not in tab.go(section).page.content()
 
     assert tab.fill(Name_contains=ns).press("Filter").names() == [f"maas.{ns}.orders"]
@@ -69,7 +69,7 @@ def test_an_agent_of_every_namespace_chooses_one(maas, agent, other, new_tab, ns
 
     for namespace in ns, other.namespace:
         tab.fill(Namespace=namespace).press("Continue")
-        assert tab.go("Topics & vhosts").names() == [f"maas.{namespace}.orders"]
+        assert tab.go("Inventory").names() == [f"maas.{namespace}.orders"]
         tab.page.get_by_role("link", name=f"Acting in {namespace}").click()
 
 

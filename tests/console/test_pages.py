@@ -8,7 +8,7 @@ from harness.platform_api import as_yaml, topic_document
 from operations.calls import OPS
 from playwright.sync_api import expect
 
-SECTIONS = "Overview", "Namespaces", "Topics & vhosts", "Topology", "Drift", "Events", "Blue/green", "Plan & apply"
+SECTIONS = "Overview", "Namespaces", "Inventory", "Topology", "Drift", "Events", "Blue/green", "Plan & apply"
 
 
 def test_signing_in_returns_to_the_page_that_was_asked_for_and_signing_out_ends_it(new_tab, agent):
@@ -81,7 +81,7 @@ def test_a_topic_shows_its_settings_users_and_events(agent, tab, ns):
     body = {"classifier": kafka_api.classifier(agent), "configs": {"retention.ms": "60000"}}
     agent.post("kafka/topic", body, headers={"X-Origin-Microservice": "cart"}, expect=201)
 
-    assert tab.go("Topics & vhosts").rows() == [[f"maas.{ns}.orders", "ok", "topic", ns, "k1", "—", "cart"]]
+    assert tab.go("Inventory").rows() == [[f"maas.{ns}.orders", "ok", "topic", ns, "k1", "—", "cart"]]
     tab.follow(f"maas.{ns}.orders").press("Show credentials")
 
     expect(tab.part("Settings")).to_contain_text("configs.retention.ms60000")
@@ -96,7 +96,7 @@ def test_a_password_is_in_the_page_only_once_it_is_asked_for(agent, tab, ns):
     password = rabbit_api.create(agent, expect=200)["password"].removeprefix("plain:")
     tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
 
-    tab.go("Topics & vhosts").follow(f"maas.{ns}.orders")
+    tab.go("Inventory").follow(f"maas.{ns}.orders")
     assert tab.names(tab.part("Live usage")) == ["billing"]
     assert password not in tab.page.content()
 
@@ -136,12 +136,12 @@ def test_names_like_markup_stay_text(agent, tab, ns):
         assert tab.main.locator("script, img").count() == 0
 
     tab.go("Namespaces").follow(ns).fill(Team=markup).press("Save")
-    holds_it_as_text(tab.part("Topics & vhosts"))
+    holds_it_as_text(tab.part("Inventory"))
     expect(tab.main.get_by_label("Team")).to_have_value(markup)
-    tab.go("Topics & vhosts").fill(Name_contains=markup).press("Filter")
+    tab.go("Inventory").fill(Name_contains=markup).press("Filter")
     assert tab.names() == [vhost, f"{ns}.plain"]
     holds_it_as_text(tab.follow(f"{ns}.plain").part("About"))
-    holds_it_as_text(tab.go("Topics & vhosts").follow(vhost).main.get_by_role("heading", level=1))
+    holds_it_as_text(tab.go("Inventory").follow(vhost).main.get_by_role("heading", level=1))
     holds_it_as_text(tab.go("Events").main)
     text = f"\n</textarea>{markup}: ["
     holds_it_as_text(tab.go("Plan & apply").fill(Configuration=text).press("Plan").part("Plan"))
@@ -173,6 +173,6 @@ def test_every_section_fits_a_narrow_dark_window_and_labels_its_fields(new_tab, 
         expect(tab.go(section).main.get_by_role("heading", level=1)).to_have_text(section)
         check()
     for link in ns, f"maas.{ns}.{'long' * 50}":
-        tab.go("Topics & vhosts").follow(link)
+        tab.go("Inventory").follow(link)
         check()
     expect(tab.page.locator("body")).to_have_css("background-color", "rgb(13, 15, 20)")

@@ -45,7 +45,7 @@ def test_on_an_isolated_instance_each_viewer_gets_its_own_user(new_maas, new_tab
 
         tab = new_tab(member).sign_in()
         assert tab.names(tab.part("Health"))[0].startswith("k Kafka default isolated")
-        tab.go("Topics & vhosts").follow(topic["name"]).press("Show credentials")
+        tab.go("Inventory").follow(topic["name"]).press("Show credentials")
 
         page = tab.page.content()
         assert own["username"] in page and own["password"].removeprefix("plain:") in page

@@ -17,7 +17,7 @@ tests:
         exp_alerts: &repaired
           - exp_labels: {severity: warning, job: maas, broker_type: Kafka, broker_id: k1}
             exp_annotations:
-              summary: MaaS repaired topics or vhosts on Kafka k1
+              summary: MaaS repaired topics, vhosts or channels on Kafka k1
               description: What was made again has lost its messages. maas events -A lists the repairs.
       - {alertname: MaasRepaired, eval_time: 33m, exp_alerts: *repaired}
       - {alertname: MaasRepaired, eval_time: 36m}
@@ -51,7 +51,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: maas, broker_type: Kafka, broker_id: k1}
             exp_annotations:
-              summary: Kafka k1 lacks all or part of 2 topics or vhosts
+              summary: Kafka k1 lacks all or part of 2 topics, vhosts or channels
               description: maas drift -A lists them.
       - {alertname: MaasEntitiesLost, eval_time: 22m}
       - {alertname: MaasEntitiesDrifted, eval_time: 29m}
@@ -60,7 +60,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: maas, broker_type: Kafka, broker_id: k1}
             exp_annotations:
-              summary: Kafka k1 has other settings for 3 topics or vhosts
+              summary: Kafka k1 has other settings for 3 topics, vhosts or channels
               description: maas drift -A lists the fields.
       - {alertname: MaasEntitiesUnknown, eval_time: 14m}
       - alertname: MaasEntitiesUnknown
@@ -68,7 +68,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: maas, broker_type: RabbitMQ, broker_id: r1}
             exp_annotations:
-              summary: MaaS cannot check 4 topics or vhosts on RabbitMQ r1
+              summary: MaaS cannot check 4 topics, vhosts or channels on RabbitMQ r1
               description: maas drift -A gives the cause.
 
   - name: only a change that stays unfinished fires

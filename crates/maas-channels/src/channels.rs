@@ -59,6 +59,10 @@ impl Bus {
         Ok(self.status(Login::Master, channel).await?.is_some())
     }
 
+    pub async fn key_names(&self, channel: &Channel) -> Result<Vec<String>, BusError> {
+        Ok(self.status(Login::Master, channel).await?.map(|status| status.keys).unwrap_or_default())
+    }
+
     pub async fn usage(&self, channel: &Channel) -> Result<Usage, BusError> {
         let all = self.status(Login::Master, channel).await?.into_iter().flat_map(|status| status.subscriptions);
         let all =

@@ -1,8 +1,5 @@
 //! One call to the bus.
 
-use std::error::Error;
-use std::time::Duration;
-
 use maas_domain::bus::{BusEndpoint, Channel};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
@@ -10,7 +7,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_QUOTED_CHARS: usize = 600;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,16 +44,7 @@ pub(crate) enum Login<'a> {
 impl Bus {
     /// It does no I/O.
     pub fn new(endpoint: BusEndpoint) -> Self {
-        let mut builder = reqwest::Client::builder()
-            .timeout(TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            .pool_idle_timeout(Duration::from_secs(5));
-        if !endpoint.url.starts_with("https") {
-            // A minimal image may have no roots to load.
-            builder = builder.tls_certs_only([]);
-        }
-        Self { endpoint, http: builder.build().map_err(unavailable) }
+        Self { http: maas_http::client(&endpoint.url).map_err(unavailable), endpoint }
     }
 
     /// Whether our token may make channels there, and a key would open no more than its own.
@@ -127,10 +114,5 @@ fn path(segments: &[&str]) -> String {
 }
 
 fn unavailable(error: reqwest::Error) -> BusError {
-    if error.is_timeout() {
-        return BusError::Unavailable(format!("timed out after {} s", TIMEOUT.as_secs()));
-    }
-    let error = error.without_url();
-    let root = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-    BusError::Unavailable(root.map_or_else(String::new, ToString::to_string))
+    BusError::Unavailable(maas_http::cause(error))
 }

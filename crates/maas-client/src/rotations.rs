@@ -30,7 +30,7 @@ pub struct Rotation {
     /// The old users.
     #[serde(default, deserialize_with = "or_default")]
     pub users: Vec<OldUser>,
-    /// Those to RabbitMQ that still use an old user. Kafka cannot list its connections.
+    /// Those to RabbitMQ that still use an old user. Kafka and the bus cannot list their connections.
     #[serde(default, deserialize_with = "or_default")]
     pub connections: Vec<OldConnection>,
     /// Such as a broker that did not answer, whose connections are then missing.
@@ -42,13 +42,16 @@ pub struct Rotation {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct OldUser {
-    /// Kafka or RabbitMQ.
+    /// Kafka, RabbitMQ or a bus.
     pub broker: Broker,
     /// The id of that broker.
     pub instance: String,
     /// The vhost that it opens, on RabbitMQ.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vhost: Option<String>,
+    /// The channel that it opens, on a bus.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<String>,
     /// Its name.
     pub user: String,
 }

@@ -1,8 +1,5 @@
 //! One call to the management API.
 
-use std::error::Error;
-use std::time::Duration;
-
 use maas_domain::Secret;
 use maas_domain::rabbit::RabbitEndpoint;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -12,7 +9,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const MAX_QUOTED_CHARS: usize = 600;
 
@@ -76,17 +72,7 @@ pub(crate) struct Answer {
 impl Broker {
     /// It does no I/O.
     pub fn new(endpoint: RabbitEndpoint) -> Self {
-        let mut builder = reqwest::Client::builder()
-            .timeout(TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            // The broker closes a connection after a minute of silence, and a call must not meet that moment.
-            .pool_idle_timeout(Duration::from_secs(5));
-        if !endpoint.api_url.starts_with("https") {
-            // The system's roots take time and memory to load, and a minimal image may have none.
-            builder = builder.tls_certs_only([]);
-        }
-        Self { endpoint, http: builder.build().map_err(unavailable) }
+        Self { http: maas_http::client(&endpoint.api_url).map_err(unavailable), endpoint }
     }
 
     pub async fn check(&self) -> Result<(), RabbitError> {
@@ -188,10 +174,5 @@ fn quote(text: &str) -> String {
 }
 
 fn unavailable(error: reqwest::Error) -> RabbitError {
-    if error.is_timeout() {
-        return RabbitError::Unavailable(format!("timed out after {} s", TIMEOUT.as_secs()));
-    }
-    let error = error.without_url();
-    let root = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-    RabbitError::Unavailable(root.map_or_else(String::new, ToString::to_string))
+    RabbitError::Unavailable(maas_http::cause(error))
 }

@@ -17,7 +17,6 @@ use lapin::{Channel, Confirmation, Connection, ConnectionProperties, Queue};
 use maas_domain::rabbit::Kind;
 use serde::Deserialize;
 
-use crate::client::TIMEOUT;
 use crate::{RabbitError, VhostApi};
 
 /// A quorum queue's totals are up to 5 s old.
@@ -197,7 +196,7 @@ async fn move_batch(channel: &Channel, queue: &str, exchange: &str, count: u32) 
 }
 
 pub(crate) async fn amqp<T>(call: impl Future<Output = lapin::Result<T>>) -> Result<T, RabbitError> {
-    tokio::time::timeout(TIMEOUT, call).await.map_err(|_| failed("timed out"))?.map_err(failed)
+    tokio::time::timeout(maas_http::TIMEOUT, call).await.map_err(|_| failed("timed out"))?.map_err(failed)
 }
 
 /// Nothing is lost by such a fault, so it is no unknown outcome.

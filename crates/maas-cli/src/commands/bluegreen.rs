@@ -48,7 +48,7 @@ pub enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Forget a domain that has no topics or vhosts left
+    /// Forget a domain that has no topics, vhosts or channels left
     Destroy {
         /// Either side
         name: String,

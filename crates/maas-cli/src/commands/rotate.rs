@@ -102,14 +102,15 @@ fn for_people(rotation: &Rotation) -> String {
     let heading = format!("{}{}\n{}\n", paint(BOLD, "Rotation"), clean(&started), deadline(rotation));
     let users = users.iter().map(|old| {
         let is_its = |instance: &str, user: &str| instance == old.instance && user == old.user;
-        // Kafka cannot tell, which is not the same as none.
+        // Kafka and the bus cannot tell, which is not the same as none.
         let open = old.vhost.as_ref().map(|_| connections.iter().filter(|it| is_its(&it.instance, &it.user)).count());
-        vec![Cell::new(&old.user), Cell::new(&old.instance), Cell::maybe(old.vhost.as_ref()), Cell::maybe(open)]
+        let opens = old.vhost.as_ref().or(old.channel.as_ref());
+        vec![Cell::new(&old.user), Cell::new(&old.instance), Cell::maybe(opens), Cell::maybe(open)]
     });
     let open = connections.iter().map(|it| [&it.vhost, &it.instance, &it.name].map(Cell::new).into());
     let parts = [
         heading,
-        table(&["OLD-USER", "INSTANCE", "VHOST", "CONNECTIONS"], users),
+        table(&["OLD-USER", "INSTANCE", "VHOST/CHANNEL", "CONNECTIONS"], users),
         table(&["VHOST", "INSTANCE", "OLD-CONNECTION"], open),
         problems.iter().map(|it| format!("{}: {}\n", paint(YELLOW.bold(), "problem"), clean(it))).collect(),
     ];

@@ -8,6 +8,7 @@ use maas_domain::{Change, Classifier, Field, Key, Record};
 use maas_store::Action;
 
 use super::bus_fault;
+use super::keys::is_of_a_rotation;
 use crate::Result;
 use crate::crash::Window;
 use crate::error::Halt;
@@ -51,10 +52,7 @@ impl Session<'_> {
         let bus = self.bus(channel)?;
         let outcome = match channel.pending.clone().filter(|_| self.rehearsal().is_none()) {
             Some(Intent::Settle { settings, adopts }) => settle(&bus, channel, settings, adopts).await,
-            Some(Intent::Rekey(login)) => {
-                let rekeyed = Channel { login, ..Channel::clone(channel) };
-                settle(&bus, &rekeyed, channel.applied.unwrap_or_default(), true).await
-            }
+            Some(Intent::Rekey(login)) => rekey(&bus, &Channel { login, ..Channel::clone(channel) }).await,
             Some(Intent::Delete) => {
                 bus.delete_channel(channel).await.map_err(|error| halt(channel, "deleting it", error))
             }
@@ -86,7 +84,22 @@ async fn settle(bus: &Bus, channel: &Channel, settings: Settings, adopts: bool) 
     if matches!(keyed, Err(Halt::Refused(_))) && channel.applied.is_none() && !adopts {
         bus.delete_channel(channel).await.map_err(|error| halt(channel, "undoing a refused creation", error))?;
     }
-    keyed
+    keyed?;
+    if channel.applied.is_none() && adopts {
+        let failed = |error| halt(channel, "removing the keys of an earlier registration", error);
+        for user in bus.key_names(channel).await.map_err(failed)?.iter().filter(|user| is_of_a_rotation(user)) {
+            bus.delete_key(channel, user).await.map_err(failed)?;
+        }
+    }
+    Ok(())
+}
+
+/// It leaves settings that were changed by hand, since repairs may be paused and expiry deletes messages.
+async fn rekey(bus: &Bus, channel: &Channel) -> Result<(), Halt> {
+    match bus.has_channel(channel).await.map_err(|error| halt(channel, "looking at it", error))? {
+        true => bus.put_key(channel).await.map_err(|error| halt(channel, "setting its key", error)),
+        false => settle(bus, channel, channel.applied.unwrap_or_default(), true).await,
+    }
 }
 
 fn halt(channel: &Channel, doing: &str, error: BusError) -> Halt {

@@ -8,6 +8,14 @@ use maas_store::Action;
 use super::bus_fault;
 use crate::{Control, Op, Result, new_password};
 
+const PREFIX: &str = "maas.";
+const RANDOM_BYTES: usize = 5;
+
+/// Whether a key has a name such as a rotation gives.
+pub(super) fn is_of_a_rotation(user: &str) -> bool {
+    user.strip_prefix(PREFIX).and_then(|rest| hex::decode(rest).ok()).is_some_and(|it| it.len() == RANDOM_BYTES)
+}
+
 impl Control {
     pub(crate) async fn replace_channel_key(
         &self,
@@ -21,7 +29,7 @@ impl Control {
                 let known = session.settled_channel(classifier).await?;
                 let Some(channel) = known.filter(|it| rotation.replaces(&it.login.user)) else { return Ok(()) };
                 session.observe_channel(&channel).await?;
-                let user = format!("maas.{}", hex::encode(rand::random::<[u8; 5]>()));
+                let user = format!("{PREFIX}{}", hex::encode(rand::random::<[u8; RANDOM_BYTES]>()));
                 let intended = channel.intending(Intent::Rekey(Login { user, password: new_password() }));
                 let fields = Record::Channel(intended.clone().into()).changed_fields(&session.registry);
                 session.change_channel(intended, Action::Update, fields).await.map(drop)

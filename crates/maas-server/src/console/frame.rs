@@ -19,7 +19,7 @@ pub struct Section {
 const SECTIONS: [Section; 8] = [
     Section { path: link::OVERVIEW, label: "Overview", icon: "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z" },
     Section { path: link::NAMESPACES, label: "Namespaces", icon: "M3 19V5h6l2 3h10v11z" },
-    Section { path: link::ENTITIES, label: "Topics & vhosts", icon: "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5" },
+    Section { path: link::ENTITIES, label: "Inventory", icon: "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5" },
     Section {
         path: link::TOPOLOGY,
         label: "Topology",

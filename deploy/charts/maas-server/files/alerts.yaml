@@ -14,7 +14,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: MaaS repaired topics or vhosts on {{ $labels.broker_type }} {{ $labels.broker_id }}
+          summary: MaaS repaired topics, vhosts or channels on {{ $labels.broker_type }} {{ $labels.broker_id }}
           description: What was made again has lost its messages. maas events -A lists the repairs.
 
       - alert: MaasEntitiesLost
@@ -23,7 +23,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.broker_type }} {{ $labels.broker_id }} lacks all or part of {{ $value }} topics or vhosts"
+          summary: "{{ $labels.broker_type }} {{ $labels.broker_id }} lacks all or part of {{ $value }} topics, vhosts or channels"
           description: maas drift -A lists them.
 
       - alert: MaasEntitiesDrifted
@@ -32,7 +32,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.broker_type }} {{ $labels.broker_id }} has other settings for {{ $value }} topics or vhosts"
+          summary: "{{ $labels.broker_type }} {{ $labels.broker_id }} has other settings for {{ $value }} topics, vhosts or channels"
           description: maas drift -A lists the fields.
 
       - alert: MaasEntitiesUnknown
@@ -41,7 +41,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: MaaS cannot check {{ $value }} topics or vhosts on {{ $labels.broker_type }} {{ $labels.broker_id }}
+          summary: MaaS cannot check {{ $value }} topics, vhosts or channels on {{ $labels.broker_type }} {{ $labels.broker_id }}
           description: maas drift -A gives the cause.
 
       - alert: MaasChangeUnfinished
