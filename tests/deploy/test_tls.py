@@ -195,7 +195,8 @@ def test_watches_wait_wake_and_end_over_tls(ns, new_maas, new_agent, issuer, kaf
         stays.sendall(b"GET /live HTTP/1.1\r\n\r\n")
         vanishes.close()
         says_goodbye.setblocking(False)
-        with pytest.raises(ssl.SSLWantReadError):
+        # It sends its goodbye and then reads, by when the server may or may not have closed.
+        with pytest.raises((ssl.SSLWantReadError, ssl.SSLEOFError)):
             says_goodbye.unwrap()
         until_waiting(2)
 
