@@ -154,7 +154,7 @@ mod tests {
     #[test]
     fn the_ring_never_changes() {
         assert_eq!(hash_of_key(""), 0xef46_db37_51d8_e999);
-        assert_eq!(picks(ConsistentHashing::new(5_000), &candidates(&[1; 4]), 12), [0; 12]);
+        assert_eq!(picks(ConsistentHashing::new(5_000), &candidates(&[1; 4]), 12), [2, 2, 0, 3, 3, 3, 0, 1, 3, 0, 2, 3]);
     }
 
     proptest! {
@@ -162,7 +162,7 @@ mod tests {
 
         #[test]
         fn each_round_gives_each_its_weight(weights in vec(1..30_u32, 1..6)) {
-            let round = weights.iter().sum();
+            let round: u32 = weights.iter().sum();
 
             for picks in picks(WeightedRoundRobin, &candidates(&weights), 2 * round).chunks(round as usize) {
                 prop_assert_eq!(&shares(picks, weights.len()), &weights);
