@@ -2,8 +2,10 @@
 
 import os
 import signal
+import socket
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -78,3 +80,19 @@ def test_three_brokers_form_a_cluster_with_racks(service, first_port):
     eventually(lambda: len(admin.list_topics(timeout=30).brokers) == 3)
     assert {node.id: node.rack for node in admin.describe_cluster().result(30).nodes} == {1: "a", 2: "b", 3: "c"}
     admin.create_topics([NewTopic("everywhere", 1, 3)])["everywhere"].result(30)
+
+
+def test_zookeeper_serves_many_connections_on_one_loopback_port(service, first_port):
+    assert service("zookeeper", first_port).stdout.strip() == f"127.0.0.1:{first_port}"
+
+    with ExitStack() as stack:
+        # By default it takes 60 from one address.
+        *_, last = (stack.enter_context(socket.create_connection(("127.0.0.1", first_port), 30)) for _ in range(100))
+        last.sendall(b"srvr")
+        assert "Mode: standalone" in last.makefile().read()
+
+    process = Path("/proc") / (service.dir(first_port) / "pid").read_text().strip()
+    own = {os.path.realpath(file).rpartition("[")[2].rstrip("]") for file in (process / "fd").iterdir()}
+    rows = [line.split() for table in process.glob("net/tcp*") for line in table.read_text().splitlines()]
+    [listening] = [row[1] for row in rows if row[3] == "0A" and row[9] in own]
+    assert listening.endswith(f"0100007F:{first_port:04X}")

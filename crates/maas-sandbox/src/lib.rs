@@ -1,4 +1,4 @@
-//! Real PostgreSQL, Kafka and RabbitMQ on loopback, and a local token issuer (internal).
+//! Real PostgreSQL, Kafka, RabbitMQ and ZooKeeper on loopback, and a local token issuer (internal).
 //!
 //! A [`Service`] keeps everything in one folder, outlives the program that started it, and is found again through that
 //! folder. Programs that are missing are installed on first use. Tests start from [`testing`].
@@ -10,6 +10,7 @@ mod error;
 pub mod files;
 mod install;
 mod issuer;
+mod java;
 mod kafka;
 pub mod ports;
 mod postgres;
@@ -17,6 +18,7 @@ mod rabbit;
 mod service;
 pub mod testing;
 mod version;
+mod zookeeper;
 
 pub use daemon::Daemon;
 pub use error::{Error, Result};
@@ -26,6 +28,7 @@ pub use kafka::{Connect, Kafka};
 pub use postgres::Postgres;
 pub use rabbit::Rabbit;
 pub use service::{Kind, Progress, Service};
+pub use zookeeper::ZooKeeper;
 
 /// The administrator of every Kafka and RabbitMQ.
 pub const ADMIN: &str = "admin";

@@ -25,14 +25,17 @@ pub fn accepts(port: u16) -> bool {
 
 /// Whether a GET is answered with 200. Written by hand so that it can be called inside and outside an async runtime.
 pub fn answers_ok(port: u16, path: &str, authorization: Option<&str>) -> bool {
-    let status_line = connect(port).and_then(|mut stream| {
-        let header = authorization.map(|value| format!("Authorization: {value}\r\n")).unwrap_or_default();
-        let request = format!("GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n{header}\r\n");
-        stream.write_all(request.as_bytes())?;
-        let mut line = String::new();
-        BufReader::new(stream).read_line(&mut line).map(|_| line)
-    });
-    status_line.is_ok_and(|line| line.split(' ').nth(1) == Some("200"))
+    let header = authorization.map(|value| format!("Authorization: {value}\r\n")).unwrap_or_default();
+    let request = format!("GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n{header}\r\n");
+    first_line(port, &request).is_ok_and(|line| line.split(' ').nth(1) == Some("200"))
+}
+
+/// Of the answer to a request.
+pub(crate) fn first_line(port: u16, request: &str) -> std::io::Result<String> {
+    let mut stream = connect(port)?;
+    stream.write_all(request.as_bytes())?;
+    let mut line = String::new();
+    BufReader::new(stream).read_line(&mut line).map(|_| line)
 }
 
 fn connect(port: u16) -> std::io::Result<TcpStream> {

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::daemon::Daemon;
 use crate::error::{Error, Result};
-use crate::{files, kafka, ports, postgres, rabbit};
+use crate::{files, kafka, ports, postgres, rabbit, zookeeper};
 
 /// Told about each slow step, such as "installing RabbitMQ with micromamba".
 pub type Progress<'a> = &'a dyn Fn(&str);
@@ -53,10 +53,11 @@ pub enum Kind {
     Kafka,
     Rabbit,
     Connect,
+    ZooKeeper,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Postgres, Self::Kafka, Self::Rabbit, Self::Connect];
+    pub const ALL: [Self; 5] = [Self::Postgres, Self::Kafka, Self::Rabbit, Self::Connect, Self::ZooKeeper];
 
     /// As written on a command line and in a folder's name.
     pub fn id(self) -> &'static str {
@@ -65,6 +66,7 @@ impl Kind {
             Self::Kafka => "kafka",
             Self::Rabbit => "rabbit",
             Self::Connect => "connect",
+            Self::ZooKeeper => "zookeeper",
         }
     }
 
@@ -78,6 +80,7 @@ impl Kind {
             Self::Kafka => kafka::daemon(dir),
             Self::Rabbit => rabbit::daemon(dir),
             Self::Connect => kafka::connect_daemon(dir),
+            Self::ZooKeeper => zookeeper::daemon(dir),
         }
     }
 
@@ -86,7 +89,7 @@ impl Kind {
         self.daemon(dir).down()?;
         match self {
             Self::Rabbit => rabbit::port_mapper_daemon(dir).down(),
-            Self::Postgres | Self::Kafka | Self::Connect => Ok(()),
+            Self::Postgres | Self::Kafka | Self::Connect | Self::ZooKeeper => Ok(()),
         }
     }
 }

@@ -5,14 +5,14 @@
 //! ```
 //!
 //! The functions block, also inside an async test, and panic with the cause when a service cannot be had. Service
-//! number `n` of a kind has the ten ports from `MAAS_TEST_PORT` (21000) + `10 × n`, plus 100 for Kafka and 200 for
-//! RabbitMQ. The black-box suite uses numbers 1 and 2, and [`kafka_cluster`] 7 to 9.
+//! number `n` of a kind has the ten ports from `MAAS_TEST_PORT` (21000) + `10 × n`, plus 100 for Kafka, 200 for
+//! RabbitMQ and 400 for ZooKeeper. The black-box suite uses numbers 1 and 2, and [`kafka_cluster`] 7 to 9.
 
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
 use crate::service::{Kind, Service};
-use crate::{Kafka, Postgres, Rabbit, files};
+use crate::{Kafka, Postgres, Rabbit, ZooKeeper, files};
 
 /// The password of [`crate::ADMIN`] on Kafka and RabbitMQ. PostgreSQL accepts any.
 pub const PASSWORD: &str = "admin-secret";
@@ -52,6 +52,15 @@ pub fn rabbit_number(number: u16) -> Rabbit {
     running(Rabbit { dir, port, password: PASSWORD.into() })
 }
 
+pub fn zookeeper() -> ZooKeeper {
+    zookeeper_number(1)
+}
+
+pub fn zookeeper_number(number: u16) -> ZooKeeper {
+    let (dir, port) = place(Kind::ZooKeeper, number);
+    running(ZooKeeper { dir, port })
+}
+
 /// Stops every service that tests have left running, and deletes its data.
 pub fn remove_all() -> Result<()> {
     let home = home(first_port()?);
@@ -87,6 +96,7 @@ fn place(kind: Kind, number: u16) -> (PathBuf, u16) {
         Kind::Kafka => 100,
         Kind::Rabbit => 200,
         Kind::Connect => 300,
+        Kind::ZooKeeper => 400,
     };
     let port = first_port + offset + 10 * number;
     let dir = home(first_port).join(format!("{}-{port}", kind.id()));

@@ -16,6 +16,7 @@ impl Kind {
             Self::Postgres => "MAAS_POSTGRES_VERSION",
             Self::Kafka | Self::Connect => "MAAS_KAFKA_VERSION",
             Self::Rabbit => "MAAS_RABBIT_VERSION",
+            Self::ZooKeeper => "MAAS_ZOOKEEPER_VERSION",
         }
     }
 
@@ -28,6 +29,7 @@ impl Kind {
             Self::Postgres => (1, "18"),
             Self::Kafka | Self::Connect => (3, "4.0.2"),
             Self::Rabbit => (1, "3.10"),
+            Self::ZooKeeper => (3, "3.9.4"),
         };
         let is_number = |part: &str| (1..=4).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
         if !version.split('.').all(is_number) || !(least_parts..=3).contains(&version.split('.').count()) {

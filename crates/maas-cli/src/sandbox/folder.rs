@@ -48,8 +48,8 @@ impl Part {
             Self::KAFKA => (4, Kafka::PORTS),
             Self::RABBIT => (4 + Kafka::PORTS, Rabbit::PORTS),
             Self::Bus => (4 + Kafka::PORTS + Rabbit::PORTS, 1),
-            // It runs only as a single service, on a port that is given.
-            Self::Service(Kind::Connect) => (0, 0),
+            // These run only as single services, on a port that is given.
+            Self::Service(Kind::Connect | Kind::ZooKeeper) => (0, 0),
         }
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, value_parser};
 use maas_sandbox::testing::{self, PASSWORD};
-use maas_sandbox::{Connect, Kafka, Kind, Postgres, Rabbit, Service};
+use maas_sandbox::{Connect, Kafka, Kind, Postgres, Rabbit, Service, ZooKeeper};
 
 use crate::term;
 
@@ -15,6 +15,7 @@ pub enum Command {
     /// Start a service unless it runs already, and print its address
     ///
     /// The brokers' login is admin / admin-secret. PostgreSQL lets the user postgres in with any password.
+    /// ZooKeeper has no login.
     Up(Up),
     /// Stop a service and keep its data
     Down {
@@ -42,7 +43,8 @@ pub struct Up {
     /// Its first port. Kafka also takes the next two (SCRAM, controller), RabbitMQ three (management, Erlang)
     #[arg(long, value_parser = value_parser!(u16).range(1024..=65530))]
     port: u16,
-    /// Its version, which stays with its data [default: MAAS_POSTGRES_VERSION, MAAS_KAFKA_VERSION or MAAS_RABBIT_VERSION]
+    /// Its version, which stays with its data [default: MAAS_POSTGRES_VERSION, MAAS_KAFKA_VERSION, MAAS_RABBIT_VERSION or
+    /// MAAS_ZOOKEEPER_VERSION]
     #[arg(long = "version", id = "service_version", value_name = "VERSION")]
     version: Option<String>,
     /// Kafka: add or replace a line of server.properties
@@ -107,6 +109,11 @@ impl Up {
                 let connect = Connect { dir, port, kafka_port: kafka.context("connect needs --kafka")? };
                 start(&connect)?;
                 connect.url()
+            }
+            Kind::ZooKeeper => {
+                let zookeeper = ZooKeeper { dir, port };
+                start(&zookeeper)?;
+                zookeeper.address()
             }
             Kind::Rabbit => {
                 let rabbit = Rabbit { dir, port, password: PASSWORD.into() };

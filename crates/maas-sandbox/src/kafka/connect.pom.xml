@@ -9,7 +9,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-file</artifactId>
-      <version>${kafka.version}</version>
+      <version>${jars.version}</version>
       <exclusions>
         <exclusion>
           <groupId>*</groupId>

@@ -3,11 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::java::Jars;
 use crate::daemon::Daemon;
 use crate::error::Result;
+use crate::java::{Jars, Product};
 use crate::service::{Progress, Service};
 use crate::{files, ports, version};
+
+/// Apart from the broker's, so that only those who start a worker download them.
+const JARS: Product =
+    Product { title: "Kafka Connect", folder: "connect", pom: include_str!("connect.pom.xml"), ..super::JARS };
 
 /// Serves its REST API on `port`, without a login. Its state is in three topics, named `connect-{port}-…`.
 pub struct Connect {
@@ -58,7 +62,8 @@ impl Service for Connect {
     }
 
     fn prepare(&self, progress: Progress) -> Result<Command> {
-        let jars = Jars::provide(version::chosen(&self.dir).as_deref(), progress)?.with_connect(progress)?;
+        let jars =
+            Jars::provide(&super::JARS, version::chosen(&self.dir).as_deref(), progress)?.with(&JARS, progress)?;
         files::write_private(&self.dir.join("worker.properties"), self.configuration())?;
         let mut command = jars.command_with_heap("256m");
         command.args([

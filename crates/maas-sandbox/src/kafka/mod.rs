@@ -1,7 +1,6 @@
 //! Kafka in KRaft mode: one node, or several that share the controller of the first.
 
 mod connect;
-mod java;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,8 +11,12 @@ pub(crate) use self::connect::daemon as connect_daemon;
 use crate::daemon::Daemon;
 use crate::error::Result;
 use crate::install::run;
+use crate::java::{Jars, Product};
 use crate::service::{Progress, Service};
 use crate::{ADMIN, files, ports, version};
+
+const JARS: Product =
+    Product { title: "Kafka", folder: "kafka", default_version: "4.1.1", pom: include_str!("pom.xml") };
 
 /// Listens on `port` (plain text), `port + 1` (SCRAM-SHA-512, as [`ADMIN`]) and `port + 2` (controller).
 #[derive(Clone)]
@@ -134,7 +137,7 @@ impl Service for Kafka {
     }
 
     fn prepare(&self, progress: Progress) -> Result<Command> {
-        let jars = java::Jars::provide(version::chosen(&self.dir).as_deref(), progress)?;
+        let jars = Jars::provide(&JARS, version::chosen(&self.dir).as_deref(), progress)?;
         files::write_private(&self.dir.join("server.properties"), self.configuration())?;
         if !self.dir.join("data/meta.properties").exists() {
             progress("formatting the storage");

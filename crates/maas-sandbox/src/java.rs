@@ -1,4 +1,4 @@
-//! Kafka's jars, resolved by Maven, and a Java that can run them.
+//! A product's jars, resolved by Maven, and a Java that can run them.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,6 @@ use crate::files;
 use crate::install::{Package, beside, fill_cache, is_cached, path_for, run};
 use crate::service::Progress;
 
-const DEFAULT_VERSION: &str = "4.1.1";
 const OLDEST_JAVA: u32 = 17;
 
 const JAVA: Package = Package {
@@ -24,25 +23,29 @@ const JAVA: Package = Package {
 const MAVEN: Package =
     Package { title: "Maven", program: "mvn", conda: "maven", apt: "maven", other_dirs: &Vec::new, suits: |_| true };
 
-pub(super) struct Jars {
+pub(crate) struct Product {
+    pub title: &'static str,
+    /// In the downloads folder, before the version.
+    pub folder: &'static str,
+    pub default_version: &'static str,
+    /// It finds the version in `${jars.version}`.
+    pub pom: &'static str,
+}
+
+pub(crate) struct Jars {
     java: PathBuf,
     version: String,
     class_path: OsString,
 }
 
 impl Jars {
-    pub fn provide(version: Option<&str>, progress: Progress) -> Result<Self> {
-        let version = version.unwrap_or(DEFAULT_VERSION).to_owned();
-        let none = Self { java: JAVA.provide(progress)?, version, class_path: OsString::new() };
-        none.with("Kafka", "kafka", include_str!("pom.xml"), progress)
+    pub fn provide(product: &Product, version: Option<&str>, progress: Progress) -> Result<Self> {
+        let version = version.unwrap_or(product.default_version).to_owned();
+        Self { java: JAVA.provide(progress)?, version, class_path: OsString::new() }.with(product, progress)
     }
 
-    /// Apart from the broker's, so that only those who start a worker download them.
-    pub fn with_connect(self, progress: Progress) -> Result<Self> {
-        self.with("Kafka Connect", "connect", include_str!("connect.pom.xml"), progress)
-    }
-
-    fn with(mut self, title: &str, folder: &str, pom: &str, progress: Progress) -> Result<Self> {
+    /// Adds another's, in the same version.
+    pub fn with(mut self, Product { title, folder, pom, .. }: &Product, progress: Progress) -> Result<Self> {
         let dir = files::cache_dir()?.join(format!("{folder}-{}", self.version));
         if !is_cached(&dir) {
             let maven = MAVEN.provide(progress)?;
@@ -78,7 +81,7 @@ fn download(maven: &Path, java: &Path, version: &str, pom: &str, dir: &Path) -> 
         // Without JAVA_HOME, which may name an older one, Maven takes the first Java on the PATH.
         .env_remove("JAVA_HOME")
         .env("PATH", path_for(&beside(java, "java")))
-        .args(["--quiet", "--batch-mode", "-DoutputDirectory=libs", &format!("-Dkafka.version={version}")])
+        .args(["--quiet", "--batch-mode", "-DoutputDirectory=libs", &format!("-Djars.version={version}")])
         // Not ~/.m2: Java takes the home folder from the user database, where a container's user may have none.
         .arg("-Dmaven.repo.local=repository")
         .arg("org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"))?;
