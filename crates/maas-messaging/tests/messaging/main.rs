@@ -1,0 +1,5 @@
+//! The library against real servers. The programs must have been built: `cargo build --workspace`.
+
+mod harness;
+mod direct;
+mod multicast;
