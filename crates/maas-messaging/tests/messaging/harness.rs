@@ -403,6 +403,15 @@ impl Site {
         self.instance_of(self.kind)
     }
 
+    /// With several partitions or connections where the transport has them, so that order is not a given.
+    pub fn partitioned(&self) -> Instance {
+        match self.kind {
+            Kind::Kafka => self.instance().property("partitions", 4),
+            Kind::Direct => self.instance().property("connectionPoolSz", 3),
+            _ => self.instance(),
+        }
+    }
+
     pub fn instance_of(&self, kind: Kind) -> Instance {
         let instance = match kind {
             Kind::Multicast => self.multicast("main"),
@@ -489,4 +498,17 @@ pub fn text(message: &Message) -> String {
 /// All with one key, so that they keep their order whatever their topics.
 pub async fn publish(messaging: &Messaging, topic: &str, text: &str) {
     messaging.publish(topic, Message::new(text.to_owned()).with_key("one")).await.unwrap();
+}
+
+/// A direct producer takes a moment to hear of another process's consumer.
+pub async fn publish_once_found(messaging: &Messaging, topic: &str, message: Message) {
+    let trying = async {
+        loop {
+            match messaging.publish(topic, message.clone()).await {
+                Err(maas_messaging::Error::NoConsumer(_)) => sleep(Duration::from_millis(20)).await,
+                outcome => return outcome.unwrap(),
+            }
+        }
+    };
+    in_time("a consumer", trying).await;
 }

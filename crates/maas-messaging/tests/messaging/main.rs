@@ -3,3 +3,7 @@
 mod harness;
 mod direct;
 mod multicast;
+mod hub;
+mod moves;
+mod restarts;
+mod suite;
