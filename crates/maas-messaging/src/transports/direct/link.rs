@@ -121,9 +121,12 @@ impl Link {
             () = serving => {}
             () = ageing => {}
         }
+        // It may have been ended before it served, with messages in its lanes already.
+        self.go_down();
     }
 
     fn go_down(&self) {
+        let _rescheduling = self.router.rescheduling.lock();
         self.is_up.store(false, SeqCst);
         self.router.links_changed();
         for batch in self.lanes.iter().flat_map(Lane::take_all) {

@@ -1,9 +1,9 @@
 //! The producer of one root context: which consumers there are, and which of them gets each message.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -30,6 +30,8 @@ pub struct Router {
     pub settings: Arc<Settings>,
     /// The places taken in the downstream queue, which all links share.
     pub queued: AtomicUsize,
+    /// Held while a link hands its messages to others, when a flush would find them in no queue. Take it before `state`.
+    pub rescheduling: Mutex<()>,
     state: Mutex<State>,
     started: Instant,
     learnt: Notify,
@@ -38,6 +40,8 @@ pub struct Router {
 struct State {
     /// Those that have left stay for a while too, so that an older advert cannot bring them back.
     peers: BTreeMap<String, Peer>,
+    /// Links that have been ended, and may still hold messages.
+    ending: Vec<Weak<Link>>,
     scheduler: Arc<dyn Scheduler>,
     /// Made on first use after a change.
     table: Option<Table>,
@@ -63,11 +67,13 @@ struct Table {
 
 impl Router {
     pub fn new(root: Root, settings: Arc<Settings>, scheduler: Arc<dyn Scheduler>) -> Arc<Self> {
-        let state = Mutex::new(State { peers: BTreeMap::new(), scheduler, table: None, closed: false });
+        let state =
+            Mutex::new(State { peers: BTreeMap::new(), ending: Vec::new(), scheduler, table: None, closed: false });
         Arc::new(Self {
             root,
             settings,
             queued: AtomicUsize::new(0),
+            rescheduling: Mutex::default(),
             state,
             started: Instant::now(),
             learnt: Notify::new(),
@@ -80,7 +86,7 @@ impl Router {
 
     fn route_within(&self, envelope: &Envelope, queue_size: usize) -> Result<()> {
         let mut state = self.state.lock();
-        let State { peers, scheduler, table, closed: false } = &mut *state else { return Err(Error::Closed) };
+        let State { peers, scheduler, table, closed: false, .. } = &mut *state else { return Err(Error::Closed) };
         let table = table.get_or_insert_with(|| Table::of(peers));
         let choice = table.choice_for(&envelope.topic);
         let (consumers, (members, picker)) = (&table.consumers, &mut table.choices[choice]);
@@ -112,8 +118,10 @@ impl Router {
         let deadline = self.started + DISCOVERY_GRACE.min(self.root.timeout());
         while matches!(error, Error::NoConsumer(_)) && Instant::now() < deadline {
             let learnt = self.learnt.notified();
-            let Err(again) = self.route(envelope) else { return Ok(()) };
-            error = again;
+            match self.route(envelope) {
+                Err(again @ Error::NoConsumer(_)) => error = again,
+                outcome => return outcome,
+            }
             timeout_at(deadline, learnt).await.ok();
         }
         Err(error)
@@ -143,6 +151,9 @@ impl Router {
         }
         let (old, old_link) = (known.map(|peer| &peer.advert), known.and_then(|peer| peer.link.clone()));
         let is_changed = old.is_none_or(|old| *old != Advert { timestamp: old.timestamp, ..advert.clone() });
+        // A new table starts each rotation again.
+        let takes_traffic = |advert: &Advert| advert.weight > 0 && !advert.patterns.is_empty();
+        let is_changed = is_changed && (takes_traffic(&advert) || old.is_some_and(takes_traffic));
         let stays = !advert.patterns.is_empty();
         if known.is_none() {
             state.forget_the_silent();
@@ -152,7 +163,7 @@ impl Router {
         }
         let kept = old_link.clone().filter(|link| stays && link.leads_to(&advert));
         if let (None, Some(old_link)) = (&kept, old_link) {
-            old_link.end();
+            state.end(&old_link);
         }
         let link = kept.or_else(|| stays.then(|| Link::start(Arc::clone(self), &advert)));
         state.peers.insert(advert.id.clone(), Peer { advert, heard: Instant::now(), link });
@@ -178,26 +189,40 @@ impl Router {
 
     /// A link that fails hands its messages to others, so it goes round until none has.
     pub async fn flush(&self) {
-        let round =
-            || join_all(self.state.lock().peers.values().flat_map(|peer| &peer.link).flat_map(|link| link.flush()));
+        let round = || {
+            let (_settled, state) = (self.rescheduling.lock(), self.state.lock());
+            join_all(state.links().flat_map(|link| link.flush().collect::<Vec<_>>()))
+        };
         while round().await.iter().any(Result::is_err) {}
     }
 
     pub fn close(&self) {
         let mut state = self.state.lock();
         (state.closed, state.table) = (true, None);
-        std::mem::take(&mut state.peers).into_values().filter_map(|peer| peer.link).for_each(|link| link.abort());
+        state.links().for_each(|link| link.abort());
+        state.peers.clear();
     }
 }
 
 impl State {
+    fn links(&self) -> impl Iterator<Item = Arc<Link>> {
+        self.peers.values().filter_map(|peer| peer.link.clone()).chain(self.ending.iter().filter_map(Weak::upgrade))
+    }
+
+    fn end(&mut self, link: &Arc<Link>) {
+        link.end();
+        self.ending.retain(|link| link.strong_count() > 0);
+        self.ending.push(Arc::downgrade(link));
+    }
+
     /// An open connection outlives an outage of discovery.
     fn forget_the_silent(&mut self) {
         let is_gone = |_: &String, peer: &mut Peer| {
             peer.heard.elapsed() > peer.advert.lifetime() && peer.link.as_ref().is_none_or(|link| !link.is_in_use())
         };
-        for link in self.peers.extract_if(.., is_gone).filter_map(|(_, peer)| peer.link) {
-            link.end();
+        let gone: Vec<_> = self.peers.extract_if(.., is_gone).filter_map(|(_, peer)| peer.link).collect();
+        for link in gone {
+            self.end(&link);
             self.table = None;
         }
     }

@@ -154,7 +154,10 @@ mod tests {
     #[test]
     fn the_ring_never_changes() {
         assert_eq!(hash_of_key(""), 0xef46_db37_51d8_e999);
-        assert_eq!(picks(ConsistentHashing::new(5_000), &candidates(&[1; 4]), 12), [2, 2, 0, 3, 3, 3, 0, 1, 3, 0, 2, 3]);
+        assert_eq!(
+            picks(ConsistentHashing::new(5_000), &candidates(&[1; 4]), 12),
+            [2, 2, 0, 3, 3, 3, 0, 1, 3, 0, 2, 3]
+        );
     }
 
     proptest! {

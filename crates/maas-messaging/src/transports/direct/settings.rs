@@ -61,6 +61,7 @@ impl Settings {
         }
         let listen = match properties.text("listen")? {
             Some(text) => text.parse().map_err(|_| Properties::refusal("listen", "an IP address, such as 0.0.0.0"))?,
+            None if host.eq_ignore_ascii_case("localhost") => Ipv4Addr::LOCALHOST.into(),
             None => host.parse().unwrap_or(Ipv4Addr::UNSPECIFIED.into()),
         };
         Ok(Self {
