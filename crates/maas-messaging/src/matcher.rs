@@ -18,24 +18,26 @@ use crate::{Level, Pattern, Topic};
 pub struct Matcher<T>(Node<T>);
 
 #[derive(Debug)]
-struct Node<T> {
-    /// Of the patterns that end here.
-    values: Vec<T>,
-    below: Option<Box<Branches<T>>>,
+enum Node<T> {
+    Empty,
+    /// The only pattern from here on, kept whole. A chain of levels would cost a cache miss for each.
+    Single(Pattern, T),
+    Fork(Box<Fork<T>>),
 }
 
 #[derive(Debug)]
-struct Branches<T> {
+struct Fork<T> {
+    /// Of the patterns that end here, and of those that end with `>` next. Both are sorted.
+    values: Vec<T>,
+    rest: Vec<T>,
     exact: HashMap<Box<str>, Node<T>>,
     /// By length, so that a level is looked up once for each length in use.
     prefixes: BTreeMap<usize, HashMap<Box<str>, Node<T>>>,
-    /// Where `>` leads.
-    rest: Node<T>,
 }
 
 impl<T> Default for Matcher<T> {
     fn default() -> Self {
-        Self(Node::new())
+        Self(Node::Empty)
     }
 }
 
@@ -47,78 +49,98 @@ impl<T: Ord> Matcher<T> {
 
     /// A value may stand under many patterns, and a pattern may have many values.
     pub fn insert(&mut self, pattern: &Pattern, value: T) {
-        let node = pattern.levels().fold(&mut self.0, Node::child);
-        if let Err(place) = node.values.binary_search(&value) {
-            node.values.reserve_exact(usize::from(node.values.is_empty()));
-            node.values.insert(place, value);
-        }
+        self.0.insert(pattern, 0, value);
     }
 
     /// Takes the value from under this pattern, if it is there.
     pub fn remove(&mut self, pattern: &Pattern, value: &T) {
-        self.0.remove(&mut pattern.levels(), value);
+        self.0.remove(pattern, 0, value);
     }
 
     /// In order, and each once however many of its patterns match.
     pub fn matches(&self, topic: &Topic) -> Vec<&T> {
         let mut found = Vec::new();
-        self.0.collect(Some(topic.as_str()), &mut found);
+        self.0.collect(topic, Some(topic.as_str()), &mut found);
         found.sort_unstable();
         found.dedup();
         found
     }
 }
 
-impl<T> Node<T> {
-    fn new() -> Self {
-        Self { values: Vec::new(), below: None }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.values.is_empty() && self.below.is_none()
-    }
-
-    fn child(&mut self, level: Level<'_>) -> &mut Self {
-        let empty = || Box::new(Branches { exact: HashMap::new(), prefixes: BTreeMap::new(), rest: Self::new() });
-        let below = self.below.get_or_insert_with(empty);
-        match level {
-            Level::Exact(text) => below.exact.entry(text.into()).or_insert_with(Self::new),
-            Level::Prefix(text) => {
-                below.prefixes.entry(text.len()).or_default().entry(text.into()).or_insert_with(Self::new)
+impl<T: Ord> Node<T> {
+    fn insert(&mut self, pattern: &Pattern, depth: usize, value: T) {
+        let mut fork = match std::mem::replace(self, Self::Empty) {
+            Self::Empty => return *self = Self::Single(pattern.clone(), value),
+            Self::Single(first, first_value) => {
+                let (values, rest, exact, prefixes) = Default::default();
+                let mut fork = Box::new(Fork { values, rest, exact, prefixes });
+                fork.insert(&first, depth, first_value);
+                fork
             }
-            Level::Rest => &mut below.rest,
+            Self::Fork(fork) => fork,
+        };
+        fork.insert(pattern, depth, value);
+        *self = Self::Fork(fork);
+    }
+
+    fn remove(&mut self, pattern: &Pattern, depth: usize, value: &T) {
+        let is_emptied = match self {
+            Self::Empty => false,
+            Self::Single(held, held_value) => held == pattern && held_value == value,
+            Self::Fork(fork) => {
+                fork.remove(pattern, depth, value);
+                fork.values.is_empty() && fork.rest.is_empty() && fork.exact.is_empty() && fork.prefixes.is_empty()
+            }
+        };
+        if is_emptied {
+            *self = Self::Empty;
         }
     }
 
-    fn collect<'a>(&'a self, levels: Option<&str>, found: &mut Vec<&'a T>) {
-        let Some((level, after)) = levels.map(first_level) else { return found.extend(&self.values) };
-        let Some(below) = &self.below else { return };
-        found.extend(&below.rest.values);
-        let by_prefix = below.prefixes.iter().filter_map(|(length, nodes)| nodes.get(level.get(..*length)?));
-        for node in below.exact.get(level).into_iter().chain(by_prefix) {
-            node.collect(after, found);
+    /// `levels` are those of the topic that are still to be matched.
+    fn collect<'a>(&'a self, topic: &Topic, levels: Option<&str>, found: &mut Vec<&'a T>) {
+        match (self, levels.map(first_level)) {
+            (Self::Empty, _) => {}
+            (Self::Single(pattern, value), _) => found.extend(pattern.matches(topic).then_some(value)),
+            (Self::Fork(fork), None) => found.extend(&fork.values),
+            (Self::Fork(fork), Some((level, after))) => {
+                found.extend(&fork.rest);
+                let by_prefix = fork.prefixes.iter().filter_map(|(length, nodes)| nodes.get(level.get(..*length)?));
+                for node in fork.exact.get(level).into_iter().chain(by_prefix) {
+                    node.collect(topic, after, found);
+                }
+            }
         }
     }
+}
 
-    fn remove<'a>(&mut self, levels: &mut impl Iterator<Item = Level<'a>>, value: &T)
-    where
-        T: Ord,
-    {
-        let Some(level) = levels.next() else { return self.values.retain(|held| held != value) };
-        let child = self.child(level);
-        child.remove(levels, value);
-        let (true, Some(below)) = (child.is_empty(), &mut self.below) else { return };
-        match level {
-            Level::Exact(text) => drop(below.exact.remove(text)),
-            Level::Prefix(text) => below.prefixes.retain(|_, nodes| {
+impl<T: Ord> Fork<T> {
+    fn insert(&mut self, pattern: &Pattern, depth: usize, value: T) {
+        let (nodes, text) = match pattern.levels().nth(depth) {
+            Some(Level::Exact(text)) => (&mut self.exact, text),
+            Some(Level::Prefix(text)) => (self.prefixes.entry(text.len()).or_default(), text),
+            end => {
+                let values = if end.is_some() { &mut self.rest } else { &mut self.values };
+                return values.binary_search(&value).map_or_else(|place| values.insert(place, value), drop);
+            }
+        };
+        nodes.entry(text.into()).or_insert(Node::Empty).insert(pattern, depth + 1, value);
+    }
+
+    fn remove(&mut self, pattern: &Pattern, depth: usize, value: &T) {
+        let (nodes, text) = match pattern.levels().nth(depth) {
+            Some(Level::Exact(text)) => (&mut self.exact, text),
+            Some(Level::Prefix(text)) => (self.prefixes.entry(text.len()).or_default(), text),
+            Some(Level::Rest) => return self.rest.retain(|held| held != value),
+            None => return self.values.retain(|held| held != value),
+        };
+        if let Some(node) = nodes.get_mut(text) {
+            node.remove(pattern, depth + 1, value);
+            if matches!(node, Node::Empty) {
                 nodes.remove(text);
-                !nodes.is_empty()
-            }),
-            Level::Rest => {}
+            }
         }
-        if below.exact.is_empty() && below.prefixes.is_empty() && below.rest.is_empty() {
-            self.below = None;
-        }
+        self.prefixes.retain(|_, nodes| !nodes.is_empty());
     }
 }
 
@@ -148,7 +170,7 @@ mod tests {
                 }
                 matcher.remove(&patterns[gone], &gone);
             }
-            prop_assert!(matcher.0.is_empty());
+            prop_assert!(matches!(matcher.0, Node::Empty));
         }
     }
 }
