@@ -82,6 +82,15 @@ impl Pattern {
     pub(crate) fn covers_root(&self, root: &str) -> bool {
         self.levels().next().is_some_and(|first| first.admits(root))
     }
+
+    /// Whether some root context, bound or not, is covered by both.
+    pub(crate) fn shares_a_root_with(&self, other: &Self) -> bool {
+        let shortest_root = |pattern| match Self::levels(pattern).next() {
+            Some(Level::Exact(text) | Level::Prefix(text)) => text,
+            _ => "",
+        };
+        self.covers_root(shortest_root(other)) || other.covers_root(shortest_root(self))
+    }
 }
 
 /// The first level, and the others if there are any. On text this short it is much faster than `split`.

@@ -15,12 +15,15 @@ pub(crate) use builder::Environment;
 use parking_lot::Mutex;
 pub use retire::Draining;
 pub use subscriptions::{Subscribed, Subscription};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::transport::task::Backoff;
 use crate::transport::{Binding, Root};
 use crate::{Context, Counts, Destination, Envelope, Error, Message, Receipt, Result};
+
+/// A transport's own timeout knows the cause, so it may come first.
+const TIME_TO_EXPLAIN: Duration = Duration::from_secs(2);
 
 /// Publishes and subscribes. Clones share everything.
 ///
@@ -57,11 +60,18 @@ impl Messaging {
     pub async fn publish(&self, destination: impl Destination, message: Message) -> Result<()> {
         let envelope = addressed(destination, message)?;
         let (deadline, mut backoff) = (Instant::now() + self.timeout(), Backoff::default());
+        let mut last_failure = None;
         loop {
-            match async { self.dispatch(envelope.clone()).await?.await }.await {
-                Err(Error::Unavailable(_)) if Instant::now() < deadline => backoff.pause().await,
+            let attempt = async { self.dispatch(envelope.clone()).await?.await };
+            let Ok(outcome) = timeout_at(deadline + TIME_TO_EXPLAIN, attempt).await else {
+                let late = || Error::Unavailable(format!("the transport did not answer within {:?}", self.timeout()));
+                return Err(last_failure.unwrap_or_else(late));
+            };
+            match outcome {
+                Err(failure @ Error::Unavailable(_)) if Instant::now() < deadline => last_failure = Some(failure),
                 outcome => return outcome,
             }
+            timeout_at(deadline, backoff.pause()).await.ok();
         }
     }
 

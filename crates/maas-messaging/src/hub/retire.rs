@@ -10,6 +10,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use tracing::warn;
 
 use super::reconfigure::{Bound, State};
@@ -112,13 +113,16 @@ impl Messaging {
             let attachments = std::mem::take(&mut retiring.bound.attachments).into_iter();
             let attachments: Vec<_> = attachments
                 .filter_map(|(number, attachment)| {
-                    Some((attachment, state.subscriptions.get(&number)?.unsubscribed.clone()))
+                    let entry = state.subscriptions.get(&number)?;
+                    Some((attachment, entry.unsubscribed.clone(), entry.draining.token()))
                 })
                 .collect();
             tasks.spawn(async move {
                 retiring.finish_sending(limit).await;
                 let (hurry, give_up) = (&hurry, &give_up);
-                let finish = async |attachment: Box<dyn Attachment>, unsubscribed: CancellationToken| {
+                let finish = async |attachment: Box<dyn Attachment>,
+                                    unsubscribed: CancellationToken,
+                                    _draining: TaskTrackerToken| {
                     let draining = async {
                         timeout(linger, hurry.cancelled()).await.ok();
                         drain(&*attachment, drain_limit).await
@@ -132,8 +136,8 @@ impl Messaging {
                     outcome
                 };
                 let mut finishing = Vec::new();
-                for (attachment, unsubscribed) in attachments {
-                    finishing.push(finish(attachment, unsubscribed));
+                for (attachment, unsubscribed, draining) in attachments {
+                    finishing.push(finish(attachment, unsubscribed, draining));
                 }
                 let outcome: Result<(), String> = join_all(finishing).await.into_iter().collect();
                 let root = retiring.bound.root.name().to_owned();

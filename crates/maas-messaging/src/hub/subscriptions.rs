@@ -5,6 +5,7 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::{Hub, Messaging, to_the_end};
 use crate::error::quoted;
@@ -57,7 +58,7 @@ impl Subscription {
     }
 }
 
-/// A subscription in force. It stays valid when its roots move, and ends when it is dropped.
+/// A subscription in force. It stays valid when its roots move, and ends soon after it is dropped.
 #[derive(Debug)]
 #[must_use = "dropping it ends the subscription"]
 pub struct Subscribed {
@@ -70,10 +71,13 @@ pub(super) struct Entry {
     pub handler: Arc<Handler>,
     /// For attachments that are draining an old transport.
     pub unsubscribed: CancellationToken,
+    /// Each of those holds a token until it has ended.
+    pub draining: TaskTracker,
 }
 
 impl Messaging {
-    /// Calls `handler` with each matching message, one at a time for each root context.
+    /// Calls `handler` with each matching message, one at a time for each root context. While a root moves, its old
+    /// and its new transport may each have a call running.
     ///
     /// A wildcard root covers the roots that are bound now or later; any other root must be bound. When a handler fails
     /// or panics, a broker transport gives it the message again. Return `Ok` for a message that can never succeed.
@@ -103,10 +107,8 @@ impl Messaging {
         let is_at_odds = |other: &Handler| {
             other.group.is_some() && other.group == handler.group && other.patterns != handler.patterns
         };
-        let shares_a_root = |other: &Arc<Handler>| {
-            state.bound.keys().any(|root| {
-                [other, &handler].iter().all(|one| one.patterns.iter().any(|pattern| pattern.covers_root(root)))
-            })
+        let shares_a_root = |other: &Handler| {
+            other.patterns.iter().any(|theirs| handler.patterns.iter().any(|ours| ours.shares_a_root_with(theirs)))
         };
         if state.subscriptions.values().any(|other| is_at_odds(&other.handler) && shares_a_root(&other.handler)) {
             let problem =
@@ -135,7 +137,9 @@ impl Messaging {
         for (name, attachment) in attached {
             state.bound.entry(name).and_modify(|bound| drop(bound.attachments.insert(number, attachment)));
         }
-        state.subscriptions.insert(number, Entry { handler, unsubscribed: CancellationToken::new() });
+        state
+            .subscriptions
+            .insert(number, Entry { handler, unsubscribed: CancellationToken::new(), draining: TaskTracker::new() });
         Ok(Subscribed { hub: Arc::downgrade(&self.0), number, runtime: Handle::current() })
     }
 
@@ -153,7 +157,8 @@ impl Messaging {
         let _busy = self.0.retirements.busy();
         drop(state);
         entry.unsubscribed.cancel();
-        self.detach(attachments).await;
+        entry.draining.close();
+        let _ = tokio::join!(self.detach(attachments), tokio::time::timeout(self.timeout(), entry.draining.wait()));
         entry.handler.ended.store(true, Ordering::Relaxed);
     }
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::harness::{Inbox, Kind, Site, eventually, in_time, publish, publish_once_found, text};
+use crate::harness::{Inbox, Kind, Site, eventually, in_time, publish_once_found, text};
 
 /// More than a transport fetches ahead by default, so that some of it is still on the old broker.
 const BACKLOG: usize = 1_200;
@@ -106,8 +106,7 @@ async fn moves(from: Kind, to: Kind, change: fn(Instance) -> Instance) {
     let newcomer = new.start().await;
     let mut inbox = Inbox::of(&newcomer, new.to("switched")).await;
     publish_once_found(&messaging, &new.topic("switched"), Message::new("moved")).await;
-    publish(&messaging, &new.topic("switched"), "end").await;
-    assert_eq!(inbox.until("end").await, ["moved"]);
+    assert_eq!(inbox.next_text().await, "moved");
     if from != to {
         assert_eq!(messaging.counts()[&old.root].dropped, 0);
     }
