@@ -1,9 +1,76 @@
+//! The bus: one channel for each root context, a subscription for each group, and a cursor for each unnamed subscriber.
+
+mod api;
+mod publisher;
+mod reader;
+mod wire;
+
 use std::sync::Arc;
 
-use crate::hub::Environment;
-use crate::transport::{Properties, Transport};
-use crate::{Error, Result};
+use maas_client::channels::{Channel, ChannelRequest};
+use maas_client::{Classifier, Client};
+use reqwest::Method;
+use serde::de::IgnoredAny;
 
-pub fn create(_: &mut Properties, _: &Environment) -> Result<Arc<dyn Transport>> {
-    Err(Error::Config("not written yet".into()))
+use self::api::Api;
+use self::publisher::Publisher;
+use super::access::{Finder, Resource};
+use crate::hub::Environment;
+use crate::transport::{Attachment, Binding, Properties, Root, Subscriber, Transport, async_trait};
+use crate::{Envelope, Receipt, Result};
+
+pub fn create(properties: &mut Properties, environment: &Environment) -> Result<Arc<dyn Transport>> {
+    Ok(Arc::new(Bus(Finder::new(properties, environment)?)))
+}
+
+struct Bus(Finder);
+
+impl Resource for Channel {
+    const NOUN: &str = "channel";
+
+    async fn find(client: &Client, classifier: &Classifier) -> maas_client::Result<Option<Self>> {
+        client.find_channel(classifier).await
+    }
+
+    fn connects_like(&self, other: &Self) -> bool {
+        (&self.url, &self.name, &self.username, self.password.expose())
+            == (&other.url, &other.name, &other.username, other.password.expose())
+    }
+}
+
+async fn get_or_create(client: Client, classifier: Classifier) -> maas_client::Result<Channel> {
+    match client.find_channel(&classifier).await? {
+        // The settings of a channel that exists are its owner's.
+        Some(channel) => Ok(channel),
+        None => client.get_or_create_channel(&ChannelRequest::new(classifier).expire_messages(true)).await,
+    }
+}
+
+#[async_trait]
+impl Transport for Bus {
+    async fn bind(&self, root: Root) -> Result<Arc<dyn Binding>> {
+        let api = Api::new(self.0.open(&root, get_or_create).await?)?;
+        api.call::<IgnoredAny>(Method::GET, &["status"], None).await.map_err(|failure| failure.at_start())?;
+        Ok(Arc::new(Bound { publisher: Publisher::start(root, api.clone()), api }))
+    }
+}
+
+struct Bound {
+    publisher: Publisher,
+    api: Api,
+}
+
+#[async_trait]
+impl Binding for Bound {
+    async fn send(&self, envelope: Envelope) -> Result<Receipt> {
+        self.publisher.send(&envelope).await
+    }
+
+    async fn attach(&self, subscriber: Subscriber) -> Result<Box<dyn Attachment>> {
+        Ok(Box::new(reader::attach(subscriber, self.api.clone()).await?))
+    }
+
+    async fn flush(&self) {
+        self.publisher.flush().await;
+    }
 }

@@ -1,0 +1,173 @@
+//! Makes librdkafka's settings from the properties and from what MaaS says of a topic.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use maas_client::instances::{KafkaCredential, Protocol};
+use maas_client::topics::Topic;
+use rdkafka::ClientConfig;
+
+use super::pem;
+use crate::error::quoted;
+use crate::transport::{Properties, Subscriber};
+use crate::{Error, Result};
+
+/// The largest payload with its headers, which is a little more than Kafka allows by default.
+pub const MOST_RECORD_BYTES: &str = "1100000";
+
+const COMMON: [(&str, &str); 5] = [
+    ("allow.auto.create.topics", "false"),
+    ("enable.metrics.push", "false"),
+    ("reconnect.backoff.max.ms", "2000"),
+    ("socket.keepalive.enable", "true"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+];
+const PRODUCER: [(&str, &str); 4] = [
+    // It implies acks=all, which an application can then give up with one setting.
+    ("enable.idempotence", "true"),
+    ("message.max.bytes", MOST_RECORD_BYTES),
+    // As Java's clients do, so that a key has one partition whoever sends it.
+    ("partitioner", "murmur2_random"),
+    ("queue.buffering.max.kbytes", "65536"),
+];
+const CONSUMER: [(&str, &str); 6] = [
+    ("auto.commit.interval.ms", "1000"),
+    // A new group is given its offsets, so this is for partitions that are added later.
+    ("auto.offset.reset", "earliest"),
+    ("enable.auto.offset.store", "false"),
+    // The default second would starve a quick handler each time the local queue has been full.
+    ("fetch.queue.backoff.ms", "10"),
+    ("heartbeat.interval.ms", "1000"),
+    ("session.timeout.ms", "15000"),
+];
+/// What MaaS decides, and what receipts and acknowledgements rest on.
+const RESERVED: [&str; 12] = [
+    "auto.commit.enable",
+    "bootstrap.servers",
+    "delivery.report.only.error",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.partition.eof",
+    "group.id",
+    "metadata.broker.list",
+    "sasl.password",
+    "sasl.username",
+    "security.protocol",
+    "transactional.id",
+];
+/// In order of preference.
+const PROTOCOLS: [Protocol; 4] = [Protocol::SaslSsl, Protocol::Ssl, Protocol::SaslPlaintext, Protocol::Plaintext];
+
+pub struct Settings {
+    protocol: Option<Protocol>,
+    group_prefix: String,
+    producer: BTreeMap<String, String>,
+    consumer: BTreeMap<String, String>,
+}
+
+impl Settings {
+    pub fn new(properties: &mut Properties, namespace: &str) -> Result<Self> {
+        let protocol = properties.text("protocol")?.map(Protocol::from);
+        if let Some(Protocol::Other(_)) = protocol {
+            return Err(Properties::refusal("protocol", "SASL_SSL, SSL, SASL_PLAINTEXT or PLAINTEXT"));
+        }
+        let group_prefix = properties.text("groupPrefix")?.unwrap_or_else(|| format!("{namespace}."));
+        let (producer, consumer) = (passed_on(properties, "producer")?, passed_on(properties, "consumer")?);
+        Ok(Self { protocol, group_prefix, producer, consumer })
+    }
+
+    pub fn producer(&self, topic: &Topic, timeout: Duration) -> Result<ClientConfig> {
+        let mut config = self.connection(topic)?;
+        // librdkafka has two names for it, and would apply them in any order.
+        if !self.producer.contains_key("delivery.timeout.ms") {
+            config.set("message.timeout.ms", timeout.as_millis().clamp(1000, i32::MAX as u128).to_string());
+        }
+        Ok(with(config, &PRODUCER, &self.producer))
+    }
+
+    pub fn consumer(&self, topic: &Topic, subscriber: &Subscriber) -> Result<ClientConfig> {
+        let (mut config, group) = (self.connection(topic)?, subscriber.group_on_broker());
+        config.set("enable.auto.commit", group.is_some().to_string());
+        // librdkafka wants a group even to assign partitions. Nothing joins this one, or commits to it.
+        config.set("group.id", format!("{}{}", self.group_prefix, group.as_deref().unwrap_or("unnamed")));
+        Ok(with(config, &CONSUMER, &self.consumer))
+    }
+
+    /// The first credential that has an address, or else none, over TLS where there is a choice.
+    fn connection(&self, topic: &Topic) -> Result<ClientConfig> {
+        let offered = PROTOCOLS.iter().filter(|one| self.protocol.as_ref().is_none_or(|wanted| wanted == *one));
+        let offered = offered.filter_map(|one| Some((one, topic.addresses.get(one).filter(|all| !all.is_empty())?)));
+        let chosen = topic.credentials.iter().map(Some).chain([None]).find_map(|credential| {
+            Some((credential, offered.clone().find(|(protocol, _)| suits(credential, protocol))?))
+        });
+        let Some((credential, (protocol, addresses))) = chosen else {
+            let problem =
+                format!("the Kafka instance {:?} has no address that its client credentials suit", topic.instance);
+            return Err(Error::Refused(format!("{problem}; check its registration, and the property protocol")));
+        };
+
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", addresses.join(",")).set("security.protocol", protocol.as_str());
+        if matches!(protocol, Protocol::Ssl | Protocol::SaslSsl) {
+            match topic.ca_cert.as_deref().filter(|ca| !ca.trim().is_empty()) {
+                Some(ca) => config.set("ssl.ca.pem", pem::certificates(ca)),
+                // A bundled OpenSSL does not know where this system keeps its authorities.
+                None => config.set("ssl.ca.location", "probe"),
+            };
+            if let Some(KafkaCredential { kind, client_cert: Some(cert), client_key: Some(key), .. }) = credential
+                && kind.starts_with("sslCert")
+            {
+                config.set("ssl.certificate.pem", pem::certificates(cert));
+                config.set("ssl.key.pem", pem::private_key(key.expose()));
+            }
+        }
+        if let Some(login) = credential
+            && let Some(mechanism) = mechanism(login)
+        {
+            config.set("sasl.mechanism", mechanism);
+            config.set("sasl.username", login.username.as_deref().unwrap_or_default());
+            config.set("sasl.password", login.password.as_ref().map_or("", |password| password.expose()));
+        }
+        Ok(config)
+    }
+}
+
+fn mechanism(credential: &KafkaCredential) -> Option<&'static str> {
+    match credential.kind.trim_start_matches("sslCert+") {
+        "plain" => Some("PLAIN"),
+        "SCRAM" => Some("SCRAM-SHA-512"),
+        _ => None,
+    }
+}
+
+fn suits(credential: Option<&KafkaCredential>, protocol: &Protocol) -> bool {
+    match credential {
+        None => matches!(protocol, Protocol::Ssl | Protocol::Plaintext),
+        Some(login) if mechanism(login).is_some() => matches!(protocol, Protocol::SaslSsl | Protocol::SaslPlaintext),
+        Some(other) => other.kind == "sslCert" && *protocol == Protocol::Ssl,
+    }
+}
+
+fn with(mut config: ClientConfig, defaults: &[(&str, &str)], own: &BTreeMap<String, String>) -> ClientConfig {
+    let own = own.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    for (key, value) in COMMON.iter().chain(defaults).copied().chain(own) {
+        config.set(key, value);
+    }
+    config
+}
+
+/// librdkafka's own refusal would quote the value.
+fn passed_on(properties: &mut Properties, name: &str) -> Result<BTreeMap<String, String>> {
+    let settings = properties.texts(name)?;
+    for (key, value) in &settings {
+        let problem = if RESERVED.contains(&key.trim_start_matches("topic.")) {
+            "which the transport sets itself; remove it"
+        } else if ClientConfig::new().set(key, value).create_native_config().is_err() {
+            "but librdkafka does not know it or refuses its value; see its CONFIGURATION.md"
+        } else {
+            continue;
+        };
+        return Err(Error::Config(format!("the property {name} has {}, {problem}", quoted(key))));
+    }
+    Ok(settings)
+}
