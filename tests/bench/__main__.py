@@ -14,6 +14,7 @@ from .inventory import inventory
 from .isolation import isolated_lookups, isolated_tenants
 from .load import PROGRAMS
 from .lookups import beside_writes, large_registry, lookups, through_agent
+from .messaging import messaging
 from .promote import promote
 from .topics import config, creates, many_topics, plan, tenants
 from .topology import topology
@@ -22,7 +23,7 @@ from .watches import watches
 REST_SECONDS = 10
 UNDER_LOAD = {each.__name__: each for each in (lookups, large_registry, beside_writes, through_agent, isolated_lookups)}
 TIMED = watches, promote, creates, config, plan, tenants, isolated_tenants, many_topics, inventory, importing, topology
-SCENARIOS = UNDER_LOAD | {each.__name__: each for each in TIMED}
+SCENARIOS = UNDER_LOAD | {each.__name__: each for each in (*TIMED, messaging)}
 NAMES = [*SCENARIOS, "bus"]
 
 

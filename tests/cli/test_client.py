@@ -1,4 +1,4 @@
-"""The client library's example program, through a real agent and server."""
+"""The libraries' example programs, through a real agent and server."""
 
 import json
 import subprocess
@@ -11,13 +11,17 @@ from harness.kafka_api import declare
 pytest_plugins = ["harness.agent"]
 
 
-@pytest.fixture(scope="session")
-def application():
+def example(name):
     """`cargo test` has built it already, and `cargo build` has not."""
-    command = ["cargo", "build", "--workspace", "--example=application", "--message-format=json"]
+    command = ["cargo", "build", "--workspace", f"--example={name}", "--message-format=json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     [program] = [message["executable"] for message in messages if message.get("executable")]
     return program
+
+
+@pytest.fixture(scope="session")
+def application():
+    return example("application")
 
 
 @pytest.fixture
@@ -70,3 +74,24 @@ def test_an_application_makes_every_call(application, new_agent, issuer, agent, 
         "channel searched: []",
         "channel deleted: true, then false",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("fleet", ["fleet/leeds/van-17: has left", "fleet/leeds/van-17: is back"]),
+        ("own_transport", ["sent fleet/york/van-3", "sent fleet/leeds/van-17", "received fleet/leeds/van-17"]),
+    ],
+)
+def test_a_messaging_example_needs_no_server(name, lines):
+    assert subprocess.check_output([example(name)], text=True, timeout=60).splitlines() == lines
+
+
+def test_a_microservice_leaves_its_broker_to_configuration(new_agent, issuer, agent, ns):
+    program = example("through_agent")
+    variables = {"MAAS_URL": new_agent(agent).url, "MAAS_NAMESPACE": ns, "MAAS_TOKEN": issuer.token(ns)}
+
+    for kind in "kafka", "rabbit", "bus":
+        printed = subprocess.check_output([program, kind], env=variables, text=True, timeout=120)
+
+        assert printed == "fleet/leeds/van-17 in version v2\n", kind

@@ -178,3 +178,8 @@ def amqp(connection):
     password = connection["password"].removeprefix("plain:")
     credentials = pika.PlainCredentials(connection["username"], password)
     return pika.BlockingConnection(pika.ConnectionParameters(host, int(port), vhost, credentials))
+
+
+class ZooKeeper(Service):
+    kind = "zookeeper"
+    first_port = 400

@@ -18,8 +18,9 @@ use crate::project::{Profile, Project, run};
 /// The folders of the black-box suite that must have the services and the CPU to themselves.
 const RUN_ALONE: [&str; 2] = ["resilience", "sandbox"];
 
-/// It is a workspace of its own.
+/// Each is a workspace of its own.
 const FUZZ_CRATE: &str = "--manifest-path=crates/maas-fuzz/Cargo.toml";
+const ZEROMQ_CRATE: &str = "--manifest-path=crates/maas-zeromq-baseline/Cargo.toml";
 
 /// Builds, runs and checks MaaS.
 #[derive(Parser)]
@@ -118,6 +119,8 @@ fn lint(project: &Project) -> Result<()> {
         run(project.cargo("clippy").args(["--workspace", "--all-targets", "--", "-D", "warnings"])),
         run(project.cargo("fmt").args([FUZZ_CRATE, "--check"])),
         run(project.cargo("clippy").args([FUZZ_CRATE, "--no-default-features", "--", "-D", "warnings"])),
+        run(project.cargo("fmt").args([ZEROMQ_CRATE, "--check"])),
+        run(project.cargo("clippy").args([ZEROMQ_CRATE, "--", "-D", "warnings"])),
         python(&["ruff", "check", "--no-cache"]),
         python(&["ruff", "format", "--no-cache", "--check"]),
         python(&["mypy"]),
