@@ -7,6 +7,7 @@ mod contexts;
 mod failure;
 mod files;
 mod hints;
+mod messaging;
 mod progress;
 mod resources;
 mod sandbox;
@@ -51,6 +52,10 @@ enum Command {
     Describe(resources::Describe),
     /// Delete one of them
     Delete(resources::Delete),
+    /// Send a message to a topic, such as fleet/leeds/van-17
+    Publish(messaging::Publish),
+    /// Print the messages whose topics match a pattern, such as 'fleet/>'
+    Subscribe(messaging::Subscribe),
     /// Register Kafka clusters, RabbitMQ brokers and buses
     #[command(subcommand)]
     Instance(instance::Command),
@@ -103,6 +108,8 @@ impl Command {
             Self::Get(command) => block_on(command.run(&connection.open()?)),
             Self::Describe(command) => block_on(command.run(&connection.open()?)),
             Self::Delete(command) => block_on(command.run(&connection.open()?)),
+            Self::Publish(command) => block_on(command.run(connection)),
+            Self::Subscribe(command) => block_on(command.run(connection)),
             Self::Instance(command) => block_on(command.run(&connection.open()?)),
             Self::Account(command) => block_on(command.run(connection)),
             Self::Namespace(command) => block_on(command.run(&connection.open()?)),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::{print, print_plain, steers_terminal};
+use super::{print, print_plain, steers_terminal, write_result};
 
 #[derive(Args, Clone, Copy)]
 pub struct Output {
@@ -27,17 +27,32 @@ impl Output {
     pub fn show(self, data: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<()> {
         match self.output {
             None => print(&for_people()),
-            Some(Format::Json) => print_plain(&json(data)?),
+            Some(Format::Json) => print_plain(&escaped(&serde_json::to_string_pretty(data)?)),
             Some(Format::Yaml) => print_plain(&serde_yaml::to_string(data)?),
         }
+    }
+
+    /// One of a stream: a line of JSON, or a document of YAML. False if the reader has left.
+    pub fn show_next(self, data: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<bool> {
+        let json = || serde_json::to_string(data).map(|json| escaped(&json));
+        let text = match self.output {
+            None => return write_result(anstream::stdout(), &for_people()),
+            Some(Format::Json) => json()?,
+            Some(Format::Yaml) => match serde_yaml::to_string(data)? {
+                // YAML too leaves some as they are, and not only in quotes. It can also be written as JSON.
+                yaml if yaml.chars().any(|c| c != '\n' && steers_terminal(c)) => format!("---\n{}", json()?),
+                yaml => format!("---\n{yaml}"),
+            },
+        };
+        write_result(std::io::stdout(), &text)
     }
 }
 
 /// JSON leaves some control characters as they are. They occur only in strings, where an escape means the same.
-fn json(data: &impl Serialize) -> Result<String> {
+fn escaped(json: &str) -> String {
     let mut text = String::new();
-    for c in serde_json::to_string_pretty(data)?.chars() {
+    for c in json.chars() {
         if c != '\n' && steers_terminal(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
     }
-    Ok(text + "\n")
+    text + "\n"
 }

@@ -50,12 +50,12 @@ pub fn paint(style: Style, text: &str) -> String {
 
 /// Colours are dropped unless it is a terminal and `NO_COLOR` is unset.
 pub fn print(text: &str) -> Result<()> {
-    write_result(anstream::stdout(), text)
+    write_result(anstream::stdout(), text).map(drop)
 }
 
 /// For programs: byte for byte.
 pub fn print_plain(text: &str) -> Result<()> {
-    write_result(io::stdout(), text)
+    write_result(io::stdout(), text).map(drop)
 }
 
 /// For what cannot be shown again, so that a reader that has left is a failure. `remedy` says how to get another.
@@ -68,11 +68,11 @@ pub fn print_secret(text: &str, remedy: String) -> Result<()> {
     })
 }
 
-/// Unlike `print!`, accepts a reader that has left, as `head` does.
-fn write_result(mut out: impl Write, text: &str) -> Result<()> {
+/// Unlike `print!`, accepts a reader that has left, as `head` does. The result is then false.
+fn write_result(mut out: impl Write, text: &str) -> Result<bool> {
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write to standard output"),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        outcome => outcome.map(|()| true).context("cannot write to standard output"),
     }
 }
 
