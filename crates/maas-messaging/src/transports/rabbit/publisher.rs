@@ -27,6 +27,8 @@ use crate::{Envelope, Error, Receipt, Result};
 /// For all messages that are not confirmed yet, in bytes. Each counts as its payload and headers, and `OVERHEAD`.
 const ROOM: u32 = 16 << 20;
 const OVERHEAD: usize = 1024;
+/// lapin looks through all of them at each confirm, and a lost connection repeats them.
+const MOST_UNCONFIRMED: usize = 2048;
 
 struct Outgoing {
     key: ShortString,
@@ -155,7 +157,7 @@ impl Worker {
         let (channel, mut is_proven) = (Arc::new(link.channel.clone()), false);
         let mut changed = std::pin::pin!(self.access.changed());
         while !(is_leaving && sent.is_empty()) {
-            let may_send = !is_leaving && (self.suspects == 0 || sent.is_empty());
+            let may_send = !is_leaving && sent.len() < if self.suspects == 0 { MOST_UNCONFIRMED } else { 1 };
             let next = poll_fn(|context| match self.again.pop_front() {
                 Some(outgoing) => Poll::Ready(Some(outgoing)),
                 None => self.queued.poll_recv(context),
