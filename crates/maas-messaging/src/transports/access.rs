@@ -137,6 +137,7 @@ impl<R> Access<R> {
     }
 
     /// Returns once there is a newer one than was taken, and only once for each. It is safe to cancel.
+    #[cfg(any(feature = "kafka", feature = "rabbit"))]
     pub async fn changed(&mut self) {
         if self.current.changed().await.is_err() {
             std::future::pending().await

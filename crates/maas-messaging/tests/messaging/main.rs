@@ -7,3 +7,6 @@ mod hub;
 mod moves;
 mod restarts;
 mod suite;
+mod rabbit;
+mod bus;
+mod kafka;

@@ -1,9 +1,11 @@
 //! What producers and consumers share: hearing of librdkafka's errors, and keeping its blocking calls off the runtime.
 
 use std::ops::Deref;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{Either, select};
 use maas_client::topics::Topic;
 use parking_lot::Mutex;
 use rdkafka::config::FromClientConfigAndContext;
@@ -21,6 +23,9 @@ use crate::{Error, Result};
 
 /// For one question to a broker.
 pub const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Time for a new user to reach every broker, or for MaaS to replace an old one.
+const REFUSAL_STANDS: Duration = Duration::from_secs(3);
 
 /// Hears of one client's failures.
 pub struct Observer {
@@ -48,7 +53,7 @@ impl Observer {
     fn explain(&self, error: Option<KafkaError>) -> Error {
         let code = error.as_ref().and_then(KafkaError::rdkafka_error_code);
         match (code, self.last_failure.lock().clone()) {
-            (Some(code), _) if is_denial(code) => {
+            (_, Some((Some(code), _))) if is_denial(code) => {
                 Error::Refused(format!("Kafka refused: {code}; check the topic's grants, and the property groupPrefix"))
             }
             (_, Some((Some(Code::Authentication), reason))) => {
@@ -119,18 +124,27 @@ impl<T: Send + Sync> Client<T> {
         deadline: Instant,
         question: impl FnOnce(&T, &str) -> KafkaResult<A> + Clone + Send + 'static,
     ) -> Result<A> {
-        let (mut deadline, mut failure) = (deadline, None);
-        while let Ok(outcome) = timeout_at(deadline, self.ask(question.clone())).await {
+        let mut failure = None;
+        let refused = async {
+            while !matches!(self.observer.explain(None), Error::Refused(_)) {
+                sleep(Duration::from_millis(100)).await;
+            }
+            sleep(REFUSAL_STANDS).await;
+        };
+        let mut given_up = pin!(timeout_at(deadline, refused));
+        while let Either::Left((outcome, _)) = select(pin!(self.ask(question.clone())), &mut given_up).await {
+            if let Err(error) = &outcome
+                && let Some(code) = error.rdkafka_error_code().filter(|code| is_denial(*code))
+            {
+                *self.observer.last_failure.lock() = Some((Some(code), error.to_string()));
+            }
             match outcome {
                 Ok(answer) => return Ok(answer),
                 Err(error) => failure = Some(error),
             }
-            if let Error::Refused(_) = self.observer.explain(failure.clone()) {
-                deadline = deadline.min(Instant::now() + Duration::from_secs(3));
-            }
+            self.observer.access.doubt();
             sleep(Duration::from_millis(100)).await;
         }
-        self.observer.access.doubt();
         Err(self.observer.explain(failure))
     }
 

@@ -48,11 +48,24 @@ pub async fn attach(
     deadline: Instant,
 ) -> Result<Attached> {
     let mut reader = Reader { subscriber, settings, own_offsets: None };
-    let consumer = reader.open(&mut access)?;
-    match reader.subscriber.group() {
-        Some(_) => consumer.insist(deadline, offsets::start_group).await?,
-        None => reader.own_offsets = Some(Mutex::new(consumer.insist(deadline, offsets::ends).await?)),
-    }
+    let consumer = loop {
+        let consumer = reader.open(&mut access)?;
+        let placing = async {
+            match reader.subscriber.group() {
+                Some(_) => consumer.insist(deadline, offsets::start_group).await.map(|()| None),
+                None => consumer.insist(deadline, offsets::ends).await.map(Some),
+            }
+        };
+        let start = tokio::select! {
+            start = placing => start?,
+            // A rotation may just have ended the login.
+            () = access.changed() => continue,
+            // It has no partition yet, but tells of its failures only while it is polled.
+            () = consumer.stream().for_each(|_| std::future::ready(())) => continue,
+        };
+        reader.own_offsets = start.map(Mutex::new);
+        break consumer;
+    };
     let reader = Arc::new(reader);
     let task = Task::spawn(|stop| Arc::clone(&reader).run(consumer, access.clone(), stop));
     Ok(Attached { reader, access, task })

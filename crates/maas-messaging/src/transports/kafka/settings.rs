@@ -97,8 +97,10 @@ impl Settings {
     fn connection(&self, topic: &Topic) -> Result<ClientConfig> {
         let offered = PROTOCOLS.iter().filter(|one| self.protocol.as_ref().is_none_or(|wanted| wanted == *one));
         let offered = offered.filter_map(|one| Some((one, topic.addresses.get(one).filter(|all| !all.is_empty())?)));
+        // MaaS takes a login for an instance that lists its SASL listener as PLAINTEXT or SSL, and checks it there.
+        let has_sasl = topic.addresses.iter().any(|(protocol, all)| is_sasl(protocol) && !all.is_empty());
         let chosen = topic.credentials.iter().map(Some).chain([None]).find_map(|credential| {
-            Some((credential, offered.clone().find(|(protocol, _)| suits(credential, protocol))?))
+            Some((credential, offered.clone().find(|(protocol, _)| suits(credential, protocol, has_sasl))?))
         });
         let Some((credential, (protocol, addresses))) = chosen else {
             let problem =
@@ -107,8 +109,11 @@ impl Settings {
         };
 
         let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", addresses.join(",")).set("security.protocol", protocol.as_str());
-        if matches!(protocol, Protocol::Ssl | Protocol::SaslSsl) {
+        let is_tls = matches!(protocol, Protocol::Ssl | Protocol::SaslSsl);
+        let sasl = if credential.and_then(mechanism).is_some() { "sasl_" } else { "" };
+        config.set("bootstrap.servers", addresses.join(","));
+        config.set("security.protocol", format!("{sasl}{}", if is_tls { "ssl" } else { "plaintext" }));
+        if is_tls {
             match topic.ca_cert.as_deref().filter(|ca| !ca.trim().is_empty()) {
                 Some(ca) => config.set("ssl.ca.pem", pem::certificates(ca)),
                 // A bundled OpenSSL does not know where this system keeps its authorities.
@@ -140,10 +145,14 @@ fn mechanism(credential: &KafkaCredential) -> Option<&'static str> {
     }
 }
 
-fn suits(credential: Option<&KafkaCredential>, protocol: &Protocol) -> bool {
+fn is_sasl(protocol: &Protocol) -> bool {
+    matches!(protocol, Protocol::SaslSsl | Protocol::SaslPlaintext)
+}
+
+fn suits(credential: Option<&KafkaCredential>, protocol: &Protocol, has_sasl: bool) -> bool {
     match credential {
-        None => matches!(protocol, Protocol::Ssl | Protocol::Plaintext),
-        Some(login) if mechanism(login).is_some() => matches!(protocol, Protocol::SaslSsl | Protocol::SaslPlaintext),
+        None => !is_sasl(protocol),
+        Some(login) if mechanism(login).is_some() => is_sasl(protocol) == has_sasl,
         Some(other) => other.kind == "sslCert" && *protocol == Protocol::Ssl,
     }
 }

@@ -1,0 +1,166 @@
+//! What only the bus has, mostly as a plain client sees it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::future::{join_all, try_join_all};
+use maas_client::Classifier;
+use maas_client::channels::{Channel, ChannelRequest};
+use maas_messaging::{Envelope, Error, Message};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use crate::harness::{Inbox, Kind, Platform, Site, in_time, publish, text};
+
+/// A client that knows nothing of the library, on the root's channel.
+struct Plain(Channel);
+
+impl Plain {
+    async fn of(site: &Site, settings: impl FnOnce(ChannelRequest) -> ChannelRequest) -> Self {
+        let platform = site.platform.as_ref().unwrap();
+        let request = settings(ChannelRequest::new(Classifier::new(&site.root, &platform.namespace)));
+        Self(platform.client().get_or_create_channel(&request).await.unwrap())
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Value) -> reqwest::Response {
+        let Channel { url, name, username, password, .. } = &self.0;
+        let request = reqwest::Client::new().request(method, format!("{url}/v1/channels/{name}/{path}"));
+        request.basic_auth(username, Some(password.expose())).json(&body).send().await.unwrap()
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Value) -> Value {
+        self.send(method, path, body).await.error_for_status().unwrap().json().await.unwrap_or_default()
+    }
+
+    async fn get(&self, path: &str) -> Value {
+        self.call(Method::GET, path, json!({})).await
+    }
+}
+
+#[tokio::test]
+async fn a_plain_client_sees_metadata_base64_and_the_group() {
+    let site = Site::new(Kind::Bus).await;
+    let (messaging, topic) = (site.start().await, site.topic("a/b"));
+    let mut inbox = Inbox::of(&messaging, site.to(">").group("g")).await;
+    let plain = Plain::of(&site, |request| request).await;
+    assert_eq!(plain.0.settings.expire_messages, Some(true));
+    plain.call(Method::PUT, "subscriptions/plain", json!({})).await;
+    let odd_names = Message::new("").with_header("a[b]\n", "").with_header("é", "\t");
+    let keyed = Message::new("é\"").with_key("van").with_header("Depot", "leeds");
+    for message in [keyed, Message::new(vec![255]), Message::new("a\0"), odd_names] {
+        messaging.publish(&topic, message.clone()).await.unwrap();
+        assert_eq!(inbox.next().await.message, message);
+    }
+    messaging.shutdown().await;
+
+    let stored = plain.get("subscriptions/plain/messages").await;
+    let stored: Vec<Value> =
+        stored.as_array().unwrap().iter().map(|it| json!([it["message"], it["metadata"]])).collect();
+    let encoded = json!({"maas-topic": topic, "maas-encoding": "base64"});
+    let expected = [
+        json!(["é\"", {"maas-topic": topic, "maas-key": "van", "Depot": "leeds"}]),
+        json!(["/w==", encoded]),
+        json!(["YQA=", encoded]),
+        json!(["", {"maas-topic": topic, "a[b]\n": "", "é": "\t"}]),
+    ];
+    assert_eq!(stored, expected);
+    let group = json!({"name": format!("{}.g", site.root), "lag": 0, "unfinished": 0, "dead": 0});
+    assert_eq!(plain.get("status").await["subscriptions"][0], group);
+}
+
+#[tokio::test]
+async fn foreign_messages_are_read_or_counted() {
+    let site = Site::new(Kind::Bus).await;
+    let (messaging, topic) = (site.start().await, site.topic("a"));
+    let mut inbox = Inbox::of(&messaging, site.to("a").group("g")).await;
+    let plain = Plain::of(&site, |request| request).await;
+    let messages = json!([
+        {"message": "no topic"},
+        {"message": "bad topic", "metadata": {"maas-topic": "one-level"}},
+        {"message": "not base64!", "metadata": {"maas-topic": topic, "maas-encoding": "base64"}},
+        {"message": "other encoding", "metadata": {"maas-topic": topic, "maas-encoding": "gzip"}},
+        {"message": "other root", "metadata": {"maas-topic": "other/a"}},
+        {"message": "good", "metadata": {"maas-topic": topic, "maas-x": "hidden", "to": "all"}},
+    ]);
+    plain.call(Method::POST, "messages/batch", json!({"messages": messages})).await;
+    assert_eq!(inbox.next().await.message, Message::new("good").with_header("to", "all"));
+    messaging.shutdown().await;
+    assert_eq!(messaging.counts()[&site.root].dropped, 4);
+    assert_eq!(plain.get("status").await["subscriptions"][0]["unfinished"], 0);
+}
+
+#[tokio::test]
+async fn a_message_that_keeps_failing_becomes_a_dead_letter_and_can_be_offered_again() {
+    let site = Site::new(Kind::Bus).await;
+    let plain = Plain::of(&site, |request| request.max_reads(1).read_timeout(1)).await;
+    let (messaging, is_mended) = (site.start().await, Arc::new(AtomicBool::new(false)));
+    let ((sender, mut handled), mended) = (mpsc::unbounded_channel(), Arc::clone(&is_mended));
+    let handler = move |received: Envelope| {
+        let text = text(&received.message);
+        let is_handled = (text != "poison" || mended.load(Ordering::SeqCst)) && sender.send(text).is_ok();
+        std::future::ready(if is_handled { Ok(()) } else { Err("not yet".into()) })
+    };
+    let _subscribed = messaging.subscribe(site.to("a").group("g"), handler).await.unwrap();
+    publish(&messaging, &site.topic("a"), "poison").await;
+    publish(&messaging, &site.topic("a"), "next").await;
+    assert_eq!(in_time("the next message", handled.recv()).await.unwrap(), "next");
+    let dead = format!("subscriptions/{}.g/messages/dead", site.root);
+    assert_eq!(plain.get(&dead).await.as_array().unwrap().len(), 1);
+
+    is_mended.store(true, Ordering::SeqCst);
+    plain.call(Method::PUT, &format!("{dead}/redrive"), json!({})).await;
+    assert_eq!(in_time("the dead letter", handled.recv()).await.unwrap(), "poison");
+    messaging.shutdown().await;
+    assert_eq!(plain.get(&dead).await, json!([]));
+}
+
+#[tokio::test]
+async fn a_message_that_is_too_large_fails_alone() {
+    let site = Site::new(Kind::Bus).await;
+    let (messaging, mut receipts) = (site.start().await, Vec::new());
+    let mut inbox = Inbox::of(&messaging, site.to("a")).await;
+    for message in [Message::new("first"), Message::new(vec![255; 800_000]), Message::new("end")] {
+        receipts.push(messaging.send(site.topic("a"), message).await.unwrap());
+    }
+    let outcomes = join_all(receipts).await;
+    assert!(matches!(outcomes[..], [Ok(()), Err(Error::Message(_)), Ok(())]), "{outcomes:?}");
+    assert_eq!(inbox.until("end").await, ["first"]);
+    messaging.shutdown().await;
+}
+
+#[tokio::test]
+async fn sends_wait_in_order_for_a_bus_that_is_away_and_a_cursor_ends_with_its_subscriber() {
+    let platform = Platform::with(&[]).await;
+    let site = Site::on_platform(Kind::Bus, &platform);
+    let (messaging, plain) = (site.start().await, Plain::of(&site, |request| request).await);
+    let mut inbox = Inbox::of(&messaging, site.to("a")).await;
+    // Ids count up, and nobody else uses this bus.
+    let next: i64 = plain.call(Method::POST, "cursors", json!({})).await["id"].as_str().unwrap().parse().unwrap();
+    let cursor = async || plain.send(Method::GET, &format!("cursors/{}", next - 1), json!({})).await.status();
+
+    platform.bus.kill();
+    let unreachable = site.builder().start(site.config()).await.unwrap_err();
+    assert!(matches!(unreachable, Error::Unavailable(_)), "{unreachable}");
+    let (numbers, mut receipts) = ((0..2500).map(|number| number.to_string()).collect::<Vec<_>>(), Vec::new());
+    for number in &numbers {
+        receipts.push(messaging.send(site.topic("a"), Message::new(number.clone())).await.unwrap());
+    }
+    sleep(Duration::from_millis(100)).await;
+    platform.bus.start().await;
+    try_join_all(receipts).await.unwrap();
+    publish(&messaging, &site.topic("a"), "end").await;
+    assert_eq!(inbox.until("end").await, numbers);
+
+    assert_eq!(cursor().await, 200);
+    inbox.subscribed.unsubscribe().await;
+    assert_eq!(cursor().await, 404);
+    messaging.shutdown().await;
+}
+
+#[tokio::test]
+async fn credentials_are_fetched_again_after_a_rotation() {
+    crate::kafka::survives_rotations(&Site::on_platform(Kind::Bus, &Platform::with(&[]).await)).await;
+}
