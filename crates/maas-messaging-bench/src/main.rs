@@ -50,10 +50,7 @@ struct Maas {
 impl Maas {
     fn client(self) -> Result<Client> {
         let credentials = Credentials::basic(self.username, self.password);
-        Ok(Client::builder(self.url)
-            .credentials(credentials)
-            .namespace(self.namespace)
-            .build()?)
+        Ok(Client::builder(self.url).credentials(credentials).namespace(self.namespace).build()?)
     }
 }
 
@@ -62,9 +59,7 @@ async fn main() -> Result<()> {
     let Arguments { count, work } = Arguments::parse();
     let timing = async move {
         match work {
-            Work::Library { kind, maas } => {
-                library::through_broker(&kind, maas.client()?, count).await
-            }
+            Work::Library { kind, maas } => library::through_broker(&kind, maas.client()?, count).await,
             Work::Rdkafka(maas) => plain::rdkafka(maas.client()?, count).await,
             Work::Lapin(maas) => plain::lapin(maas.client()?, count).await,
             Work::Direct { zookeeper } => library::direct(&zookeeper, count).await,

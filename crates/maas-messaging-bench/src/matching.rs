@@ -28,18 +28,12 @@ pub fn time(subscriptions: u64, count: u64) -> Result<Duration> {
     for _ in 0..TOPICS {
         let number = random.random_range(0..subscriptions);
         let (depot, van) = place(number);
-        topics.push((
-            Topic::new(&format!("fleet/depot-{depot:04}/van-{van:04}/door/opened"))?,
-            number,
-        ));
+        topics.push((Topic::new(&format!("fleet/depot-{depot:04}/van-{van:04}/door/opened"))?, number));
     }
 
     let began = Instant::now();
     for ((topic, number), _) in topics.iter().cycle().zip(0..count) {
-        ensure!(
-            matcher.matches(topic) == [number],
-            "{topic} found the wrong subscriptions"
-        );
+        ensure!(matcher.matches(topic) == [number], "{topic} found the wrong subscriptions");
     }
     Ok(began.elapsed())
 }

@@ -25,24 +25,11 @@ fn classifier(client: &Client, root: &str) -> Classifier {
 
 pub async fn rdkafka(client: Client, count: u64) -> Result<Duration> {
     let root = run::new_root();
-    let found = client
-        .get_or_create_topic(&TopicRequest::new(classifier(&client, &root)))
-        .await?;
+    let found = client.get_or_create_topic(&TopicRequest::new(classifier(&client, &root))).await?;
     let config = |settings: &[(&str, &str)]| {
-        let mut config: ClientConfig = settings
-            .iter()
-            .map(|(name, value)| (name.to_string(), value.to_string()))
-            .collect();
-        config.set(
-            "bootstrap.servers",
-            found
-                .addresses
-                .values()
-                .flatten()
-                .cloned()
-                .collect::<Vec<_>>()
-                .join(","),
-        );
+        let mut config: ClientConfig =
+            settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        config.set("bootstrap.servers", found.addresses.values().flatten().cloned().collect::<Vec<_>>().join(","));
         config
     };
     let producer: FutureProducer = config(&[("enable.idempotence", "true")]).create()?;
@@ -50,6 +37,7 @@ pub async fn rdkafka(client: Client, count: u64) -> Result<Duration> {
         ("group.id", &found.name),
         ("auto.offset.reset", "earliest"),
         ("enable.auto.offset.store", "false"),
+        ("fetch.queue.backoff.ms", "10"),
     ])
     .create()?;
     consumer.subscribe(&[&found.name])?;
@@ -64,14 +52,8 @@ pub async fn rdkafka(client: Client, count: u64) -> Result<Duration> {
 
     let topic = format!("{root}/leeds/van-17");
     let send = || async {
-        let headers = OwnedHeaders::new().insert(Header {
-            key: "maas-topic",
-            value: Some(&topic),
-        });
-        let record = FutureRecord::to(&found.name)
-            .key(&topic)
-            .payload(&PAYLOAD[..])
-            .headers(headers);
+        let headers = OwnedHeaders::new().insert(Header { key: "maas-topic", value: Some(&topic) });
+        let record = FutureRecord::to(&found.name).key(&topic).payload(&PAYLOAD[..]).headers(headers);
         let delivery = producer.send_result(record).map_err(|(error, _)| error)?;
         Ok(delivery.map(|outcome| Ok(outcome?.map(drop).map_err(|(error, _)| error)?)))
     };
@@ -82,89 +64,41 @@ pub async fn rdkafka(client: Client, count: u64) -> Result<Duration> {
 
 pub async fn lapin(client: Client, count: u64) -> Result<Duration> {
     let root = run::new_root();
-    let vhost = client
-        .get_or_create_vhost(&VhostRequest::new(classifier(&client, &root)))
-        .await?;
+    let vhost = client.get_or_create_vhost(&VhostRequest::new(classifier(&client, &root))).await?;
     let mut uri: AMQPUri = vhost.url.parse().map_err(|problem| anyhow!("{problem}"))?;
-    uri.authority.userinfo = AMQPUserInfo {
-        username: vhost.username,
-        password: vhost.password.expose().into(),
-    };
+    uri.authority.userinfo = AMQPUserInfo { username: vhost.username, password: vhost.password.expose().into() };
     let connect = || Connection::connect_uri(uri.clone(), Default::default());
     let connections = [connect().await?, connect().await?];
-    let (out, inward) = (
-        connections[0].create_channel().await?,
-        connections[1].create_channel().await?,
-    );
+    let (out, inward) = (connections[0].create_channel().await?, connections[1].create_channel().await?);
 
     let (name, none) = (|| root.as_str().into(), FieldTable::default);
     out.exchange_declare(
         name(),
         ExchangeKind::Topic,
-        ExchangeDeclareOptions {
-            durable: true,
-            ..Default::default()
-        },
+        ExchangeDeclareOptions { durable: true, ..Default::default() },
         none(),
     )
     .await?;
     out.confirm_select(Default::default()).await?;
-    inward
-        .queue_declare(
-            name(),
-            QueueDeclareOptions {
-                durable: true,
-                ..Default::default()
-            },
-            none(),
-        )
-        .await?;
-    inward
-        .queue_bind(
-            name(),
-            name(),
-            format!("{root}.*.*").into(),
-            Default::default(),
-            none(),
-        )
-        .await?;
+    inward.queue_declare(name(), QueueDeclareOptions { durable: true, ..Default::default() }, none()).await?;
+    inward.queue_bind(name(), name(), format!("{root}.*.*").into(), Default::default(), none()).await?;
     inward.basic_qos(250, Default::default()).await?;
-    let mut deliveries = inward
-        .basic_consume(name(), "".into(), Default::default(), none())
-        .await?;
+    let mut deliveries = inward.basic_consume(name(), "".into(), Default::default(), none()).await?;
     // lapin queues a frame at the first poll. Not waiting for each write is its fastest use.
     let consuming = tokio::spawn(async move {
         while let Some(Ok(delivery)) = deliveries.next().await {
             run::arrived(&delivery.data);
-            inward
-                .basic_ack(delivery.delivery_tag, Default::default())
-                .now_or_never();
+            inward.basic_ack(delivery.delivery_tag, Default::default()).now_or_never();
             tokio::task::coop::consume_budget().await;
         }
     });
 
-    let (topic, key) = (
-        format!("{root}/leeds/van-17"),
-        format!("{root}.leeds.van-17"),
-    );
+    let (topic, key) = (format!("{root}/leeds/van-17"), format!("{root}.leeds.van-17"));
     let publish = || async {
         let mut headers = none();
-        headers.insert(
-            "maas-topic".into(),
-            AMQPValue::LongString(topic.as_str().into()),
-        );
-        let properties = BasicProperties::default()
-            .with_delivery_mode(2)
-            .with_headers(headers);
-        let confirm = out
-            .basic_publish(
-                name(),
-                key.as_str().into(),
-                Default::default(),
-                &PAYLOAD,
-                properties,
-            )
-            .await?;
+        headers.insert("maas-topic".into(), AMQPValue::LongString(topic.as_str().into()));
+        let properties = BasicProperties::default().with_delivery_mode(2).with_headers(headers);
+        let confirm = out.basic_publish(name(), key.as_str().into(), Default::default(), &PAYLOAD, properties).await?;
         ensure!(confirm.await?.is_ack(), "RabbitMQ did not take a message");
         Ok(())
     };

@@ -29,10 +29,7 @@ pub fn arrived(payload: &[u8]) {
 }
 
 /// From the first send until the last message has [`arrived`], after a tenth as many to warm up.
-pub async fn time<Sent, Acknowledged>(
-    count: u64,
-    mut send: impl FnMut() -> Sent,
-) -> Result<Duration>
+pub async fn time<Sent, Acknowledged>(count: u64, mut send: impl FnMut() -> Sent) -> Result<Duration>
 where
     Sent: Future<Output = Result<Acknowledged>>,
     Acknowledged: Future<Output = Result<()>>,
@@ -52,9 +49,7 @@ where
         for acknowledged in in_flight {
             acknowledged.await?;
         }
-        timeout(Duration::from_secs(120), ALL_THERE.notified())
-            .await
-            .context("not every message arrived")?;
+        timeout(Duration::from_secs(120), ALL_THERE.notified()).await.context("not every message arrived")?;
         took = began.elapsed();
     }
     Ok(took)
