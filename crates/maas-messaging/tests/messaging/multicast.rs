@@ -153,7 +153,10 @@ async fn a_stuck_or_dead_subscriber_blocks_nobody_and_its_losses_are_reported() 
     let held = Arc::clone(&gate);
     let stuck = move |_| {
         let held = Arc::clone(&held);
-        async move { Ok(drop(held.acquire().await)) }
+        async move {
+            held.acquire().await.ok();
+            Ok(())
+        }
     };
     let _stuck = messaging.subscribe(site.to("a"), stuck).await.unwrap();
     let mut quick = Inbox::of(&messaging, site.to("a")).await;
