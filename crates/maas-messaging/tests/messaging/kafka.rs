@@ -1,6 +1,7 @@
 //! What only Kafka has, mostly as a plain client sees it.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -267,6 +268,9 @@ async fn every_kind_of_credential_logs_in() {
             .with_property("listener.name.ssl.ssl.client.auth", "required")
             .with_property("listener.name.both.ssl.client.auth", "required")
     };
+    // Another run would restart the broker with its own certificates.
+    let turn = File::create(blocking(testing::postgres).await.dir.with_file_name("tls-kafka.lock")).unwrap();
+    let _turn = blocking(|| turn.lock().map(|()| turn).unwrap()).await;
     let kafka = Stopped(blocking(|| testing::kafka_with(6, customise)).await);
     let platform = Platform::with(&[harness::kafka(&kafka.0)]).await;
     let site = Site::on_platform(Kind::Kafka, &platform);
