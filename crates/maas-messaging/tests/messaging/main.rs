@@ -1,12 +1,12 @@
 //! The library against real servers. The programs must have been built: `cargo build --workspace`.
 
-mod harness;
+mod bus;
 mod direct;
-mod multicast;
+mod harness;
 mod hub;
+mod kafka;
 mod moves;
+mod multicast;
+mod rabbit;
 mod restarts;
 mod suite;
-mod rabbit;
-mod bus;
-mod kafka;
