@@ -23,7 +23,6 @@ mod metrics;
 #[allow(unsafe_code)]
 mod native;
 mod observe;
-mod pem;
 mod replicas;
 mod sample;
 mod session;

@@ -112,6 +112,7 @@ impl Message {
         self.broadcast
     }
 
+    #[cfg(feature = "in-process")]
     pub(crate) fn without_broadcast(self) -> Self {
         Self { broadcast: false, ..self }
     }

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -17,9 +16,6 @@ use crate::failure::Failure;
 use crate::files::STDIN;
 use crate::progress::during;
 use crate::term::{self, Output};
-
-/// A producer that has just started knows only the first consumers to answer it, and a broadcast is for all.
-const DISCOVERY: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Publish {
@@ -64,9 +60,6 @@ impl Publish {
         let message = if broadcast { message.broadcast() } else { message }.with_payload(payload);
 
         let messaging = prepared.start().await?;
-        if broadcast && transport.config.is_some() {
-            tokio::time::sleep(DISCOVERY).await;
-        }
         let publishing = async { messaging.publish(topic.clone(), message).await.map_err(failure) };
         let outcome = during("Publishing", publishing).await;
         // The direct transport accepts a message before it has sent it.

@@ -134,6 +134,9 @@ struct Bound {
 #[async_trait]
 impl Binding for Bound {
     async fn send(&self, envelope: Envelope) -> Result<Receipt> {
+        if envelope.message.is_broadcast() {
+            Box::pin(self.node.router.await_all_answers()).await;
+        }
         if let Err(error) = self.node.router.route(&envelope) {
             Box::pin(self.node.router.route_once_discovered(&envelope, error)).await?;
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tracing::warn;
 
 use super::advert::Advert;
@@ -114,8 +114,19 @@ impl Router {
         Ok(())
     }
 
+    /// A broadcast is for all, so it cannot go with the first answer to the discover.
+    pub async fn await_all_answers(&self) {
+        if Instant::now() < self.end_of_grace() {
+            sleep_until(self.end_of_grace()).await;
+        }
+    }
+
+    fn end_of_grace(&self) -> Instant {
+        self.started + DISCOVERY_GRACE.min(self.root.timeout())
+    }
+
     pub async fn route_once_discovered(&self, envelope: &Envelope, mut error: Error) -> Result<()> {
-        let deadline = self.started + DISCOVERY_GRACE.min(self.root.timeout());
+        let deadline = self.end_of_grace();
         while matches!(error, Error::NoConsumer(_)) && Instant::now() < deadline {
             let learnt = self.learnt.notified();
             match self.route(envelope) {

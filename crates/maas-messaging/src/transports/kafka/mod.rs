@@ -3,7 +3,6 @@
 mod client;
 mod consumer;
 mod offsets;
-mod pem;
 mod producer;
 mod settings;
 

@@ -7,7 +7,6 @@ use maas_client::instances::{KafkaCredential, Protocol};
 use maas_client::topics::Topic;
 use rdkafka::ClientConfig;
 
-use super::pem;
 use crate::error::quoted;
 use crate::transport::{Properties, Subscriber};
 use crate::{Error, Result};
@@ -114,16 +113,21 @@ impl Settings {
         config.set("bootstrap.servers", addresses.join(","));
         config.set("security.protocol", format!("{sasl}{}", if is_tls { "ssl" } else { "plaintext" }));
         if is_tls {
+            let unreadable = |field| {
+                move |problem| {
+                    Error::Refused(format!("the Kafka instance's {field} {problem}; correct its registration"))
+                }
+            };
             match topic.ca_cert.as_deref().filter(|ca| !ca.trim().is_empty()) {
-                Some(ca) => config.set("ssl.ca.pem", pem::certificates(ca)),
+                Some(ca) => config.set("ssl.ca.pem", maas_pem::certificates(ca).map_err(unreadable("caCert"))?),
                 // A bundled OpenSSL does not know where this system keeps its authorities.
                 None => config.set("ssl.ca.location", "probe"),
             };
             if let Some(KafkaCredential { kind, client_cert: Some(cert), client_key: Some(key), .. }) = credential
                 && kind.starts_with("sslCert")
             {
-                config.set("ssl.certificate.pem", pem::certificates(cert));
-                config.set("ssl.key.pem", pem::private_key(key.expose()));
+                config.set("ssl.certificate.pem", maas_pem::certificates(cert).map_err(unreadable("clientCert"))?);
+                config.set("ssl.key.pem", maas_pem::private_key(key.expose()).map_err(unreadable("clientKey"))?);
             }
         }
         if let Some(login) = credential

@@ -1,4 +1,6 @@
 //! Turns certificates and keys, given as PEM or bare base64 DER, into the tidy PEM that OpenSSL insists on.
+//!
+//! Internal: this crate offers no stable API.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
@@ -7,7 +9,7 @@ use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 
 /// It holds nothing of the input, which may be a key.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum PemError {
+pub enum PemError {
     #[error("is neither PEM nor base64 DER")]
     Unreadable,
     #[error("holds no certificate")]
@@ -17,7 +19,7 @@ pub(crate) enum PemError {
 }
 
 /// Keeps every certificate of a bundle or chain, in order.
-pub(crate) fn certificates(text: &str) -> Result<String, PemError> {
+pub fn certificates(text: &str) -> Result<String, PemError> {
     let certificates: Vec<CertificateDer> = match as_pem(text) {
         Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes())
             .collect::<Result<_, _>>()
@@ -30,7 +32,8 @@ pub(crate) fn certificates(text: &str) -> Result<String, PemError> {
     Ok(certificates.iter().map(|der| encode("CERTIFICATE", der)).collect())
 }
 
-pub(crate) fn private_key(text: &str) -> Result<String, PemError> {
+/// The first one, with the label of its format.
+pub fn private_key(text: &str) -> Result<String, PemError> {
     let key = match as_pem(text) {
         Some(pem) => PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok(),
         None => PrivateKeyDer::try_from(bare_der(text)?).ok(),
@@ -68,6 +71,7 @@ fn encode(label: &str, der: &[u8]) -> String {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -102,7 +106,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn every_spelling_gives_the_same_pem(der in vec(any::<u8>(), 1..300), gap in "\n|\r\n|\n    | ") {
