@@ -4,32 +4,45 @@ use std::task::{Context, Poll, ready};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
 
 use super::Root;
-use crate::Result;
+use crate::{Error, Result};
 
 /// A future that tells whether the transport has accepted a message. Dropping it does not take the message back.
 #[must_use = "only the receipt tells whether the message was accepted"]
 pub struct Receipt {
-    pending: Option<BoxFuture<'static, Result<()>>>,
+    outcome: Outcome,
     counted_in: Option<Root>,
+}
+
+enum Outcome {
+    Accepted,
+    Told(oneshot::Receiver<Result<()>>),
+    Pending(BoxFuture<'static, Result<()>>),
 }
 
 impl Receipt {
     /// For a transport: the message is accepted already.
     pub fn accepted() -> Self {
-        Self { pending: None, counted_in: None }
+        Self { outcome: Outcome::Accepted, counted_in: None }
     }
 
     /// For a transport: `outcome` will tell. The message must go out even if that is never polled.
     pub fn pending(outcome: impl Future<Output = Result<()>> + Send + 'static) -> Self {
-        Self { pending: Some(outcome.boxed()), counted_in: None }
+        Self { outcome: Outcome::Pending(outcome.boxed()), counted_in: None }
+    }
+
+    /// For a transport: the sender will tell. Dropping it tells [`Error::Closed`].
+    pub fn channel() -> (oneshot::Sender<Result<()>>, Self) {
+        let (sender, told) = oneshot::channel();
+        (sender, Self { outcome: Outcome::Told(told), counted_in: None })
     }
 
     pub(crate) fn counted_in(mut self, root: &Root) -> Self {
-        match self.pending {
-            Some(_) => self.counted_in = Some(root.clone()),
-            None => root.count_sent(),
+        match self.outcome {
+            Outcome::Accepted => root.count_sent(),
+            _ => self.counted_in = Some(root.clone()),
         }
         self
     }
@@ -39,8 +52,11 @@ impl Future for Receipt {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
-        let Some(pending) = &mut self.pending else { return Poll::Ready(Ok(())) };
-        let outcome = ready!(pending.poll_unpin(context));
+        let outcome = match &mut self.outcome {
+            Outcome::Accepted => Ok(()),
+            Outcome::Told(told) => ready!(told.poll_unpin(context)).unwrap_or(Err(Error::Closed)),
+            Outcome::Pending(pending) => ready!(pending.poll_unpin(context)),
+        };
         if let (Ok(()), Some(root)) = (&outcome, self.counted_in.take()) {
             root.count_sent();
         }

@@ -11,7 +11,7 @@ use maas_messaging::{Envelope, Error, Message};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::time::sleep;
+use tokio::time::timeout;
 
 use crate::harness::{Inbox, Kind, Platform, Site, in_time, publish, text};
 
@@ -132,7 +132,7 @@ async fn a_message_that_is_too_large_fails_alone() {
 }
 
 #[tokio::test]
-async fn sends_wait_in_order_for_a_bus_that_is_away_and_a_cursor_ends_with_its_subscriber() {
+async fn a_bounded_queue_waits_in_order_for_a_bus_that_is_away_and_a_cursor_ends_with_its_subscriber() {
     let platform = Platform::with(&[]).await;
     let site = Site::on_platform(Kind::Bus, &platform);
     let (messaging, plain) = (site.start().await, Plain::of(&site, |request| request).await);
@@ -144,11 +144,14 @@ async fn sends_wait_in_order_for_a_bus_that_is_away_and_a_cursor_ends_with_its_s
     platform.bus.kill();
     let unreachable = site.builder().start(site.config()).await.unwrap_err();
     assert!(matches!(unreachable, Error::Unavailable(_)), "{unreachable}");
-    let (numbers, mut receipts) = ((0..2500).map(|number| number.to_string()).collect::<Vec<_>>(), Vec::new());
-    for number in &numbers {
-        receipts.push(messaging.send(site.topic("a"), Message::new(number.clone())).await.unwrap());
+    let mut receipts = Vec::new();
+    let send = |number: usize| messaging.send(site.topic("a"), Message::new(number.to_string()));
+    while let Ok(receipt) = timeout(Duration::from_secs(1), send(receipts.len())).await {
+        receipts.push(receipt.unwrap());
+        assert!(receipts.len() <= 11_000, "more than the queue and one batch were taken");
     }
-    sleep(Duration::from_millis(100)).await;
+    assert!(receipts.len() >= 10_000, "only {} were taken", receipts.len());
+    let numbers: Vec<String> = (0..receipts.len()).map(|number| number.to_string()).collect();
     platform.bus.start().await;
     try_join_all(receipts).await.unwrap();
     publish(&messaging, &site.topic("a"), "end").await;

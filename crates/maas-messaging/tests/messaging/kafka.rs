@@ -135,6 +135,27 @@ async fn a_topic_that_exists_keeps_its_settings_and_its_limit_fails_one_message(
 }
 
 #[tokio::test]
+async fn a_full_send_queue_refuses_and_keeps_what_it_took() {
+    let site = Site::new(Kind::Kafka).await;
+    let (reading, topic) = (site.start().await, site.topic("a"));
+    let mut inbox = Inbox::of(&reading, site.to("a")).await;
+    let held_back = json!({"queue.buffering.max.messages": 2, "linger.ms": 15_000, "delivery.timeout.ms": 60_000});
+    let config = site.config_with(site.instance().property("producer", held_back));
+    let sending = site.builder().timeout(Duration::from_secs(10)).start(config).await.unwrap();
+    let send = |text: &'static str| sending.send(&topic, Message::new(text).with_key("one"));
+
+    let receipts = [send("first").await.unwrap(), send("second").await.unwrap()];
+    let refused = send("too many").await;
+
+    assert!(matches!(refused, Err(Error::QueueFull(_))), "{refused:?}");
+    in_time("the receipts", try_join_all(receipts)).await.unwrap();
+    sending.shutdown().await;
+    publish(&reading, &topic, "end").await;
+    assert_eq!(inbox.until("end").await, ["first", "second"]);
+    reading.shutdown().await;
+}
+
+#[tokio::test]
 async fn bad_properties_are_named_without_their_values() {
     let site = Site::new(Kind::Kafka).await;
     for (name, value, named) in [

@@ -56,9 +56,9 @@ impl Publisher {
     async fn enqueue(&self, json: String) -> Result<Receipt> {
         let room = Arc::clone(&self.room).acquire_many_owned(json.len().min(QUEUE_BYTES) as u32).await.ok();
         let place = self.queue.reserve().await.map_err(|_| Error::Closed)?;
-        let (outcome, receipt) = oneshot::channel();
+        let (outcome, receipt) = Receipt::channel();
         place.send(Job { json, taken: Instant::now(), outcome, _room: room });
-        Ok(Receipt::pending(async { receipt.await.unwrap_or(Err(Error::Closed)) }))
+        Ok(receipt)
     }
 }
 

@@ -4,11 +4,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use maas_client::topics::Topic;
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
-use tokio::sync::{RwLock, oneshot};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::warn;
 
@@ -31,16 +31,23 @@ pub struct Publisher {
 
 struct Shared {
     root: Root,
-    /// Written while it is replaced, so that no message overtakes those of the producer before.
-    producer: RwLock<Option<Producer>>,
-    periods: Mutex<Periods>,
+    gate: RwLock<Gate>,
 }
 
-/// A message holds the period in which it was taken, so that a flush need not wait for later ones.
 #[derive(Default)]
-struct Periods {
-    current: Arc<()>,
-    earlier: Vec<Weak<()>>,
+struct Gate {
+    producer: Option<Producer>,
+    /// Senders wait meanwhile, so that no message overtakes those of the producer before.
+    is_changing: bool,
+    /// A message holds the period in which it was taken, so that a flush need not wait for later ones.
+    period: Arc<()>,
+    earlier_periods: Vec<Weak<()>>,
+}
+
+enum Offer {
+    Taken(Receipt),
+    Full,
+    Changing,
 }
 
 /// Goes through librdkafka with its message.
@@ -83,7 +90,8 @@ impl Publisher {
     ) -> Result<Self> {
         let producer = open(&root, &settings, &mut access)?;
         producer.insist(deadline, |producer, topic| offsets::partitions(producer.client(), topic)).await?;
-        let shared = Arc::new(Shared { root, producer: RwLock::new(Some(producer)), periods: Mutex::default() });
+        let gate = RwLock::new(Gate { producer: Some(producer), ..Gate::default() });
+        let shared = Arc::new(Shared { root, gate });
         let renewing = Arc::clone(&shared).renew(settings, access);
         Ok(Self {
             shared,
@@ -92,15 +100,15 @@ impl Publisher {
     }
 
     pub async fn send(&self, envelope: &Envelope) -> Result<Receipt> {
-        let mut waiting_since = None;
+        let (root, mut waiting_since) = (&self.shared.root, None);
         loop {
-            if let Some(receipt) = self.shared.offer(self.shared.producer.read().await.as_ref(), envelope)? {
-                return Ok(receipt);
+            match self.shared.offer(envelope)? {
+                Offer::Taken(receipt) => return Ok(receipt),
+                Offer::Full if waiting_since.get_or_insert_with(Instant::now).elapsed() >= root.timeout() => {
+                    return Err(Error::QueueFull(root.name().to_owned()));
+                }
+                Offer::Full | Offer::Changing => sleep(LOOK_AGAIN).await,
             }
-            if waiting_since.get_or_insert_with(Instant::now).elapsed() >= self.shared.root.timeout() {
-                return Err(Error::QueueFull(self.shared.root.name().to_owned()));
-            }
-            sleep(LOOK_AGAIN).await;
         }
     }
 
@@ -110,7 +118,7 @@ impl Publisher {
 
     pub async fn close(&self) {
         self.renewing.stop().await;
-        let producer = self.shared.producer.write().await.take();
+        let producer = self.shared.gate.write().producer.take();
         if let Some(producer) = producer {
             producer.close().await;
         }
@@ -123,21 +131,24 @@ fn open(root: &Root, settings: &Settings, access: &mut Access<Topic>) -> Result<
 }
 
 impl Shared {
-    /// `None` if the queue is full.
-    fn offer(&self, producer: Option<&Producer>, envelope: &Envelope) -> Result<Option<Receipt>> {
-        let (producer, message) = (producer.ok_or(Error::Closed)?, &envelope.message);
+    fn offer(&self, envelope: &Envelope) -> Result<Offer> {
+        let gate = self.gate.read();
+        let (producer, message) = (gate.producer.as_ref().ok_or(Error::Closed)?, &envelope.message);
+        if gate.is_changing {
+            return Ok(Offer::Changing);
+        }
         let empty = OwnedHeaders::new_with_capacity(message.headers().len() + 1);
         let headers = outgoing_headers(envelope, false)
             .fold(empty, |headers, (key, value)| headers.insert(Header { key, value: Some(value) }));
-        let (outcome, receipt) = oneshot::channel();
-        let ticket = Box::new(Ticket { outcome, _period: Arc::clone(&self.periods.lock().current) });
+        let (outcome, receipt) = Receipt::channel();
+        let ticket = Box::new(Ticket { outcome, _period: Arc::clone(&gate.period) });
         let record = BaseRecord::with_opaque_to(&producer.topic.name, ticket)
             .key(message.key().unwrap_or(envelope.topic.as_str()))
             .payload(&message.payload()[..])
             .headers(headers);
         match producer.send(record) {
-            Ok(()) => Ok(Some(Receipt::pending(async { receipt.await.unwrap_or(Err(Error::Closed)) }))),
-            Err((KafkaError::MessageProduction(Code::QueueFull), _)) => Ok(None),
+            Ok(()) => Ok(Offer::Taken(receipt)),
+            Err((KafkaError::MessageProduction(Code::QueueFull), _)) => Ok(Offer::Full),
             Err((error, _)) => {
                 producer.observer.note(&error);
                 Err(not_taken(&error))
@@ -147,7 +158,7 @@ impl Shared {
 
     async fn flush(&self) {
         let awaited = {
-            let Periods { current, earlier } = &mut *self.periods.lock();
+            let Gate { period: current, earlier_periods: earlier, .. } = &mut *self.gate.write();
             earlier.retain(|period| period.strong_count() > 0);
             earlier.push(Arc::downgrade(&std::mem::take(current)));
             earlier.clone()
@@ -159,7 +170,7 @@ impl Shared {
 
     async fn renew(self: Arc<Self>, settings: Arc<Settings>, mut access: Access<Topic>) {
         loop {
-            let Some(observer) = self.producer.read().await.as_ref().map(|one| Arc::clone(&one.observer)) else {
+            let Some(observer) = self.gate.read().producer.as_ref().map(|one| Arc::clone(&one.observer)) else {
                 return;
             };
             let spent = async {
@@ -180,10 +191,12 @@ impl Shared {
 
     /// What the old one cannot send in time fails as unavailable, which a `publish` then repeats on the new one.
     async fn replace(&self, new: Producer) {
-        let mut producer = self.producer.write().await;
+        self.gate.write().is_changing = true;
         timeout(PATIENCE.min(self.root.timeout() / 2), self.flush()).await.ok();
-        if let Some(old) = producer.replace(new) {
+        let old = self.gate.write().producer.replace(new);
+        if let Some(old) = old {
             old.close().await;
         }
+        self.gate.write().is_changing = false;
     }
 }

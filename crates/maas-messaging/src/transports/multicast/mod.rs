@@ -97,10 +97,10 @@ struct Bound {
 #[async_trait]
 impl Binding for Bound {
     async fn send(&self, envelope: Envelope) -> Result<Receipt> {
-        let (data, (outcome, told)) = (folder::encode(&envelope)?, oneshot::channel());
+        let (data, (outcome, receipt)) = (folder::encode(&envelope)?, Receipt::channel());
         let taken = timeout(self.root.timeout(), self.outgoing.send(Outgoing::Message { envelope, data, outcome }));
         taken.await.map_err(|_| Error::QueueFull(self.root.name().to_owned()))?.map_err(|_| Error::Closed)?;
-        Ok(Receipt::pending(async { told.await.unwrap_or(Err(Error::Closed)) }))
+        Ok(receipt)
     }
 
     async fn attach(&self, subscriber: Subscriber) -> Result<Box<dyn Attachment>> {
