@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub use async_trait::async_trait;
 pub use properties::Properties;
+pub use receipt::Promise;
 pub use root::Root;
 pub use subscriber::Subscriber;
 

@@ -7,9 +7,11 @@ use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::Root;
-use crate::{Error, Result};
+use crate::{Envelope, Error, Result};
 
-/// A future that tells whether the transport has accepted a message. Dropping it does not take the message back.
+/// A future that tells whether the transport has accepted a message.
+///
+/// Dropping it does not take the message back. One that fails after that is [counted](crate::Counts) as dropped.
 #[must_use = "only the receipt tells whether the message was accepted"]
 pub struct Receipt {
     outcome: Outcome,
@@ -33,10 +35,10 @@ impl Receipt {
         Self { outcome: Outcome::Pending(outcome.boxed()), counted_in: None }
     }
 
-    /// For a transport: the sender will tell. Dropping it tells [`Error::Closed`].
-    pub fn channel() -> (oneshot::Sender<Result<()>>, Self) {
+    /// For a transport: the promise will tell.
+    pub fn promised(root: &Root) -> (Promise, Self) {
         let (sender, told) = oneshot::channel();
-        (sender, Self { outcome: Outcome::Told(told), counted_in: None })
+        (Promise { sender: Some(sender), root: root.clone() }, Self { outcome: Outcome::Told(told), counted_in: None })
     }
 
     pub(crate) fn counted_in(mut self, root: &Root) -> Self {
@@ -67,5 +69,41 @@ impl Future for Receipt {
 impl fmt::Debug for Receipt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Receipt").finish_non_exhaustive()
+    }
+}
+
+/// A transport's end of a [`Receipt`]. Dropping it tells [`Error::Closed`].
+///
+/// A failure that no receipt is left to hear of is counted as a drop, and logged.
+pub struct Promise {
+    sender: Option<oneshot::Sender<Result<()>>>,
+    root: Root,
+}
+
+impl Promise {
+    /// Tells whether the message was accepted.
+    pub fn settle(mut self, outcome: Result<()>) {
+        if let Some(cause) = self.unheard_failure(outcome) {
+            self.root.report_lost(1, &cause);
+        }
+    }
+
+    /// The same, for a transport that can still [hand the message back](Root::report_undelivered).
+    pub fn settle_with(mut self, outcome: Result<()>, envelope: Envelope) {
+        if let Some(cause) = self.unheard_failure(outcome) {
+            self.root.report_undelivered(envelope, &cause);
+        }
+    }
+
+    fn unheard_failure(&mut self, outcome: Result<()>) -> Option<Error> {
+        self.sender.take()?.send(outcome).err()?.err()
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        if let Some(cause) = self.unheard_failure(Err(Error::Closed)) {
+            self.root.report_lost(1, &cause);
+        }
     }
 }

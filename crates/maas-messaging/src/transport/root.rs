@@ -19,7 +19,7 @@ pub struct Counts {
     pub sent: u64,
     /// Handled with success.
     pub received: u64,
-    /// Given up on after they were accepted or had arrived.
+    /// Given up on after they were accepted or had arrived, or when no receipt was waiting any more.
     pub dropped: u64,
 }
 

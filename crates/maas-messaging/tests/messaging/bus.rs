@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::harness::{Inbox, Kind, Platform, Site, in_time, publish, text};
+use crate::harness::{Inbox, Kind, Platform, Site, dropped_without_receipt, eventually, in_time, publish, text};
 
 /// A client that knows nothing of the library, on the root's channel.
 struct Plain(Channel);
@@ -118,6 +118,59 @@ async fn a_message_that_keeps_failing_becomes_a_dead_letter_and_can_be_offered_a
 }
 
 #[tokio::test]
+async fn a_message_that_fails_for_ever_does_not_shut_out_the_rest() {
+    let site = Site::new(Kind::Bus).await;
+    Plain::of(&site, |request| request.read_timeout(1)).await;
+    let (messaging, (sender, mut handled)) = (site.start().await, mpsc::unbounded_channel());
+    let handler = move |received: Envelope| {
+        let text = text(&received.message);
+        sender.send(text.clone()).ok();
+        std::future::ready(if text == "poison" { Err("never".into()) } else { Ok(()) })
+    };
+    let _subscribed = messaging.subscribe(site.to("a").group("g"), handler).await.unwrap();
+    publish(&messaging, &site.topic("a"), "poison").await;
+    in_time("the first try", handled.recv()).await;
+    publish(&messaging, &site.topic("a"), "next").await;
+    in_time("the next message", async { while handled.recv().await.unwrap() != "next" {} }).await;
+    assert_eq!(in_time("another try", handled.recv()).await.unwrap(), "poison");
+    messaging.shutdown().await;
+}
+
+#[tokio::test]
+async fn max_reads_is_set_on_a_new_channel() {
+    let site = Site::new(Kind::Bus).await;
+    site.start_with(site.instance().property("maxReads", 4)).await.shutdown().await;
+    let platform = site.platform.as_ref().unwrap();
+    let channel = platform.client().find_channel(&Classifier::new(&site.root, &platform.namespace)).await.unwrap();
+    assert_eq!(channel.unwrap().settings.default_max_reads, Some(4));
+}
+
+#[tokio::test]
+async fn a_busy_publisher_recovers_from_an_outage_longer_than_its_timeout() {
+    let platform = Platform::with(&[]).await;
+    let site = Site::on_platform(Kind::Bus, &platform);
+    let messaging = site.builder().timeout(Duration::from_secs(8)).start(site.config()).await.unwrap();
+    let (topic, dropped) = (site.topic("a"), || messaging.counts()[&site.root].dropped);
+    platform.bus.kill();
+    let flooding = async {
+        loop {
+            messaging.send(&topic, Message::new("flood")).await.ok();
+        }
+    };
+    let recovering = async {
+        eventually("two queues' worth have failed", || dropped() > 12_000).await;
+        platform.bus.start().await;
+        in_time("a publish", async { while messaging.publish(&topic, Message::new("through")).await.is_err() {} })
+            .await;
+    };
+    tokio::select! {
+        () = flooding => {}
+        () = recovering => {}
+    }
+    messaging.shutdown().await;
+}
+
+#[tokio::test]
 async fn a_message_that_is_too_large_fails_alone() {
     let site = Site::new(Kind::Bus).await;
     let (messaging, mut receipts) = (site.start().await, Vec::new());
@@ -128,6 +181,7 @@ async fn a_message_that_is_too_large_fails_alone() {
     let outcomes = join_all(receipts).await;
     assert!(matches!(outcomes[..], [Ok(()), Err(Error::Message(_)), Ok(())]), "{outcomes:?}");
     assert_eq!(inbox.until("end").await, ["first"]);
+    assert_eq!(dropped_without_receipt(&messaging, &site, Message::new(vec![255; 800_000])).await, 1);
     messaging.shutdown().await;
 }
 

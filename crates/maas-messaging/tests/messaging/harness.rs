@@ -500,6 +500,13 @@ pub async fn publish(messaging: &Messaging, topic: &str, text: &str) {
     messaging.publish(topic, Message::new(text.to_owned()).with_key("one")).await.unwrap();
 }
 
+/// The root's count of drops, after a message whose receipt nobody keeps.
+pub async fn dropped_without_receipt(messaging: &Messaging, site: &Site, message: Message) -> u64 {
+    drop(messaging.send(site.topic("a"), message).await.unwrap());
+    messaging.flush().await;
+    messaging.counts()[&site.root].dropped
+}
+
 /// A direct producer takes a moment to hear of another process's consumer.
 pub async fn publish_once_found(messaging: &Messaging, topic: &str, message: Message) {
     let trying = async {

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use maas_client::Classifier;
 use maas_client::instances::{KafkaCredential, KafkaEndpoint, Protocol, Registration};
 use maas_client::topics::{Topic, TopicRequest};
-use maas_messaging::{Config, Error, Instance, Message, Messaging};
+use maas_messaging::{Config, Envelope, Error, Instance, Message, Messaging};
 use maas_sandbox::{ADMIN, Service, testing};
 use rdkafka::consumer::{Consumer, StreamConsumer};
 use rdkafka::message::{Header, Headers, OwnedHeaders};
@@ -19,7 +21,9 @@ use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::harness::{self, Inbox, Kind, PATIENCE, Platform, Site, blocking, in_time, publish};
+use crate::harness::{
+    self, Inbox, Kind, PATIENCE, Platform, Site, blocking, dropped_without_receipt, eventually, in_time, publish,
+};
 
 fn classifier(site: &Site) -> Classifier {
     Classifier::new(&site.root, &site.platform.as_ref().unwrap().namespace)
@@ -129,9 +133,74 @@ async fn a_topic_that_exists_keeps_its_settings_and_its_limit_fails_one_message(
     let mut inbox = Inbox::of(&messaging, site.to("a")).await;
     let too_large = messaging.publish(site.topic("a"), Message::new(vec![7; 2000])).await;
     assert!(matches!(too_large, Err(Error::Message(_))), "{too_large:?}");
+    assert_eq!(dropped_without_receipt(&messaging, &site, Message::new(vec![7; 2000])).await, 1);
     publish(&messaging, &site.topic("a"), "small").await;
     assert_eq!(inbox.next_text().await, "small");
     messaging.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_topic_is_read_whichever_compression_it_has() {
+    for compression in ["gzip", "snappy", "lz4", "zstd"] {
+        let site = Site::new(Kind::Kafka).await;
+        let request = TopicRequest::new(classifier(&site)).config("compression.type", compression);
+        site.platform.as_ref().unwrap().client().get_or_create_topic(&request).await.unwrap();
+        let messaging = site.start().await;
+        let mut inbox = Inbox::of(&messaging, site.to("a")).await;
+        publish(&messaging, &site.topic("a"), compression).await;
+        assert_eq!(inbox.next_text().await, compression);
+        messaging.shutdown().await;
+    }
+}
+
+#[tokio::test]
+async fn a_member_whose_handler_keeps_failing_neither_stalls_its_group_nor_skips_a_message() {
+    let site = Site::new(Kind::Kafka).await;
+    let (failing, healthy) = (site.start_with(site.partitioned()).await, site.start().await);
+    let tries = Arc::new(AtomicU32::new(0));
+    let counted = Arc::clone(&tries);
+    let handler = move |_: Envelope| {
+        counted.fetch_add(1, Ordering::SeqCst);
+        std::future::ready(Err("never".into()))
+    };
+    let stuck = failing.subscribe(site.to("a").group("g"), handler).await.unwrap();
+    let rounds = ["first", "second", "third"];
+    for (round, key) in rounds.iter().flat_map(|round| (0..20).map(move |key| (*round, key))) {
+        failing.publish(site.topic("a"), Message::new(round).with_key(key.to_string())).await.unwrap();
+    }
+    eventually("it has gone back to a message", || tries.load(Ordering::SeqCst) > 20).await;
+
+    let mut inbox = Inbox::of(&healthy, site.to("a").group("g")).await;
+    let mut received = vec![inbox.next().await.message];
+    stuck.unsubscribe().await;
+    while received.len() < 60 {
+        received.push(inbox.next().await.message);
+    }
+
+    for key in (0..20).map(|key| key.to_string()) {
+        let of_key = received.iter().filter(|message| message.key() == Some(&key));
+        assert_eq!(of_key.map(harness::text).collect::<Vec<_>>(), rounds, "key {key}");
+    }
+    failing.shutdown().await;
+    healthy.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_group_of_the_same_name_on_another_classifier_starts_from_now() {
+    let site = Site::new(Kind::Kafka).await;
+    let (usual, other) =
+        (site.start().await, site.start_with(site.instance().property("classifier", "{root}-2")).await);
+    let mut member = Inbox::of(&usual, site.to("a").group("g")).await;
+    publish(&usual, &site.topic("a"), "joined").await;
+    assert_eq!(member.next_text().await, "joined");
+    publish(&other, &site.topic("a"), "history").await;
+
+    let mut namesake = Inbox::of(&other, site.to("a").group("g")).await;
+    publish(&other, &site.topic("a"), "now").await;
+
+    assert_eq!(namesake.next_text().await, "now");
+    usual.shutdown().await;
+    other.shutdown().await;
 }
 
 #[tokio::test]
@@ -150,6 +219,7 @@ async fn a_full_send_queue_refuses_and_keeps_what_it_took() {
     assert!(matches!(refused, Err(Error::QueueFull(_))), "{refused:?}");
     in_time("the receipts", try_join_all(receipts)).await.unwrap();
     sending.shutdown().await;
+    assert_eq!(sending.counts()[&site.root].dropped, 0);
     publish(&reading, &topic, "end").await;
     assert_eq!(inbox.until("end").await, ["first", "second"]);
     reading.shutdown().await;

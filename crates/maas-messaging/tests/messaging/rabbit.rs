@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{sleep, timeout};
 
-use crate::harness::{self, Inbox, Kind, Platform, Site, blocking, in_time, publish};
+use crate::harness::{self, Inbox, Kind, Platform, Site, blocking, dropped_without_receipt, in_time, publish};
 
 /// A client that knows nothing of the library, in the root's vhost.
 struct Plain {
@@ -183,6 +183,7 @@ async fn a_message_that_a_full_queue_rejects_is_not_accepted() {
     let outcome = messaging.send(site.topic("a"), Message::new("too many")).await.unwrap().await;
 
     assert!(matches!(&outcome, Err(Error::Unavailable(cause)) if cause.contains("full")), "{outcome:?}");
+    assert_eq!(dropped_without_receipt(&messaging, &site, Message::new("unheard of")).await, 1);
     messaging.shutdown().await;
 }
 

@@ -20,10 +20,14 @@ use crate::transport::{Attachment, Binding, Properties, Root, Subscriber, Transp
 use crate::{Envelope, Receipt, Result};
 
 pub fn create(properties: &mut Properties, environment: &Environment) -> Result<Arc<dyn Transport>> {
-    Ok(Arc::new(Bus(Finder::new(properties, environment)?)))
+    let finder = Finder::new(properties, environment)?;
+    Ok(Arc::new(Bus { finder, max_reads: properties.number("maxReads", 1..=1_000_000)? }))
 }
 
-struct Bus(Finder);
+struct Bus {
+    finder: Finder,
+    max_reads: Option<u32>,
+}
 
 impl Resource for Channel {
     const NOUN: &str = "channel";
@@ -38,18 +42,23 @@ impl Resource for Channel {
     }
 }
 
-async fn get_or_create(client: Client, classifier: Classifier) -> maas_client::Result<Channel> {
-    match client.find_channel(&classifier).await? {
-        // The settings of a channel that exists are its owner's.
-        Some(channel) => Ok(channel),
-        None => client.get_or_create_channel(&ChannelRequest::new(classifier).expire_messages(true)).await,
+async fn get_or_create(client: Client, classifier: Classifier, max_reads: Option<u32>) -> maas_client::Result<Channel> {
+    // The settings of a channel that exists are its owner's.
+    if let Some(channel) = client.find_channel(&classifier).await? {
+        return Ok(channel);
     }
+    let mut request = ChannelRequest::new(classifier).expire_messages(true);
+    if let Some(count) = max_reads {
+        request = request.max_reads(count);
+    }
+    client.get_or_create_channel(&request).await
 }
 
 #[async_trait]
 impl Transport for Bus {
     async fn bind(&self, root: Root) -> Result<Arc<dyn Binding>> {
-        let api = Api::new(self.0.open(&root, get_or_create).await?)?;
+        let access = self.finder.open(&root, |client, classifier| get_or_create(client, classifier, self.max_reads));
+        let api = Api::new(access.await?)?;
         api.call::<IgnoredAny>(Method::GET, &["status"], None).await.map_err(|failure| failure.at_start())?;
         Ok(Arc::new(Bound { publisher: Publisher::start(root, api.clone()), api }))
     }

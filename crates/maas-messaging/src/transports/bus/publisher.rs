@@ -10,8 +10,8 @@ use tokio::time::{Instant, timeout};
 
 use super::api::Api;
 use super::wire;
-use crate::transport::Root;
 use crate::transport::task::{Backoff, Task};
+use crate::transport::{Promise, Root};
 use crate::{Envelope, Error, Receipt, Result};
 
 const QUEUE_MESSAGES: usize = 10_000;
@@ -31,8 +31,13 @@ struct Job {
     /// Empty for a flush, which only waits for its turn.
     json: String,
     taken: Instant,
-    outcome: oneshot::Sender<Result<()>>,
+    waiter: Waiter,
     _room: Option<OwnedSemaphorePermit>,
+}
+
+enum Waiter {
+    Message(Promise),
+    Flush(oneshot::Sender<()>),
 }
 
 impl Publisher {
@@ -44,21 +49,26 @@ impl Publisher {
 
     pub async fn send(&self, envelope: &Envelope) -> Result<Receipt> {
         let full = |_| Error::QueueFull(self.root.name().to_owned());
-        timeout(self.root.timeout(), self.enqueue(wire::publication(envelope))).await.map_err(full)?
+        let waiting = || {
+            let (promise, receipt) = Receipt::promised(&self.root);
+            (Waiter::Message(promise), receipt)
+        };
+        timeout(self.root.timeout(), self.enqueue(wire::publication(envelope), waiting)).await.map_err(full)?
     }
 
     pub async fn flush(&self) {
-        if let Ok(turn) = self.enqueue(String::new()).await {
+        let (passed, turn) = oneshot::channel();
+        if let Ok(turn) = self.enqueue(String::new(), || (Waiter::Flush(passed), turn)).await {
             turn.await.ok();
         }
     }
 
-    async fn enqueue(&self, json: String) -> Result<Receipt> {
+    async fn enqueue<T>(&self, json: String, waiting: impl FnOnce() -> (Waiter, T)) -> Result<T> {
         let room = Arc::clone(&self.room).acquire_many_owned(json.len().min(QUEUE_BYTES) as u32).await.ok();
         let place = self.queue.reserve().await.map_err(|_| Error::Closed)?;
-        let (outcome, receipt) = Receipt::channel();
-        place.send(Job { json, taken: Instant::now(), outcome, _room: room });
-        Ok(receipt)
+        let (waiter, other_end) = waiting();
+        place.send(Job { json, taken: Instant::now(), waiter, _room: room });
+        Ok(other_end)
     }
 }
 
@@ -66,6 +76,8 @@ async fn send_all(root: Root, api: Api, mut jobs: mpsc::Receiver<Job>) {
     let (mut waiting, mut backoff) = (VecDeque::<Job>::new(), Backoff::default());
     // After a refused batch its messages go alone, so that only the one at fault fails.
     let mut suspects = 0_usize;
+    let late = || Error::Unavailable("the bus has not answered in time".into());
+    let mut outage = None;
     loop {
         if waiting.is_empty() {
             let Some(job) = jobs.recv().await else { return };
@@ -73,29 +85,36 @@ async fn send_all(root: Root, api: Api, mut jobs: mpsc::Receiver<Job>) {
         }
         let free = BATCH_MESSAGES - waiting.len();
         waiting.extend(std::iter::from_fn(|| jobs.try_recv().ok()).take(free));
-        let count = if suspects > 0 { 1 } else { fitting(&waiting) };
-        let patience = root.timeout().saturating_sub(waiting[count - 1].taken.elapsed());
-        let outcome = match timeout(patience, publish(&api, waiting.range(..count))).await {
-            Ok(outcome) => outcome,
-            Err(_) => Err(Error::Unavailable("the bus has not answered in time".into())),
-        };
-        let ended = match &outcome {
-            Err(Error::Message(_)) if count > 1 => {
-                suspects = count;
-                continue;
-            }
-            Err(Error::Unavailable(_)) => {
-                backoff.pause().await;
-                waiting.iter().take_while(|job| job.taken.elapsed() >= root.timeout()).count()
-            }
-            _ => {
-                backoff = Backoff::default();
-                count
+        // These fail with no request and no pause, or those behind would be overdue in their turn, for ever.
+        let overdue = waiting.iter().take_while(|job| job.taken.elapsed() >= root.timeout()).count();
+        let (ended, outcome) = if overdue > 0 {
+            (overdue, Err(outage.clone().unwrap_or_else(late)))
+        } else {
+            let count = if suspects > 0 { 1 } else { fitting(&waiting) };
+            let patience = root.timeout().saturating_sub(waiting[count - 1].taken.elapsed());
+            match timeout(patience, publish(&api, waiting.range(..count))).await {
+                Err(_) => continue,
+                Ok(Err(Error::Message(_))) if count > 1 => {
+                    suspects = count;
+                    continue;
+                }
+                Ok(Err(cause @ Error::Unavailable(_))) => {
+                    outage = Some(cause);
+                    timeout(patience, backoff.pause()).await.ok();
+                    continue;
+                }
+                Ok(outcome) => {
+                    (backoff, outage) = Default::default();
+                    (count, outcome)
+                }
             }
         };
         suspects = suspects.saturating_sub(ended);
         for job in waiting.drain(..ended) {
-            job.outcome.send(outcome.clone()).ok();
+            match job.waiter {
+                Waiter::Message(promise) => promise.settle(outcome.clone()),
+                Waiter::Flush(passed) => drop(passed),
+            }
         }
     }
 }

@@ -47,6 +47,8 @@ struct Progress {
     left: Option<(i64, Instant)>,
     /// When the last receive began, and the id up to which it took all that was due.
     taken: Option<(Instant, i64)>,
+    /// The highest id that was received. A lower one has been delivered before.
+    highest: i64,
 }
 
 impl Progress {
@@ -90,6 +92,16 @@ pub async fn attach(subscriber: Subscriber, api: Api) -> Result<Attached> {
 /// It stands after the newest message.
 async fn new_cursor(api: &Api) -> Result<Cursor, Failure> {
     api.call(Method::POST, &["cursors"], None).await
+}
+
+/// On a task of its own, so that the cursor which tells it is deleted even if the caller stops waiting.
+async fn newest_id(api: Api) -> Result<Option<i64>> {
+    let asking = tokio::spawn(async move {
+        let cursor = new_cursor(&api).await?;
+        delete_cursor(&api, &cursor.id).await;
+        Ok(cursor.last_message_id)
+    });
+    asking.await.unwrap_or(Err(Error::Closed))
 }
 
 async fn delete_cursor(api: &Api, id: &str) {
@@ -178,7 +190,11 @@ impl Reader {
             {
                 break;
             }
-            let (id, give_up) = (delivery.id, timeout(RETRY_IN_PLACE, stop.cancelled()));
+            // What comes again comes first, so it gets one try: a few that keep failing would shut out all the rest.
+            let (id, patience) =
+                (delivery.id, if delivery.id > progress.highest { RETRY_IN_PLACE } else { Duration::ZERO });
+            progress.highest = progress.highest.max(id);
+            let give_up = timeout(patience, stop.cancelled());
             match delivery.into_envelope(self.subscriber.root()) {
                 Some(envelope) if !self.subscriber.deliver_until(&envelope, async { drop(give_up.await) }).await => {
                     progress.leave(id, self.read_timeout);
@@ -218,9 +234,7 @@ impl Reader {
 impl Attachment for Attached {
     async fn drain(&self) -> Result<()> {
         let reader = &self.reader;
-        let newest = new_cursor(&reader.api).await?;
-        delete_cursor(&reader.api, &newest.id).await;
-        let Some(mark) = newest.last_message_id else { return Ok(()) };
+        let Some(mark) = newest_id(reader.api.clone()).await? else { return Ok(()) };
         let mut others_due = None;
         loop {
             let progress = reader.progress.lock().await;

@@ -12,11 +12,11 @@ use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{Message as _, Offset};
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use super::client::Client;
+use super::client::{Client, PATIENCE};
 use super::offsets::{self, Offsets};
 use super::settings::Settings;
 use crate::transport::task::Task;
@@ -27,6 +27,8 @@ use crate::{Envelope, Error, Message, Result};
 type Consumer = Client<offsets::Consumer>;
 
 const PARTITION_CHECK: Duration = Duration::from_secs(10);
+/// The longest that a failing handler keeps a member from polling, and so its group from sharing out partitions.
+const RETRY_IN_PLACE: Duration = Duration::from_secs(5);
 
 pub struct Attached {
     reader: Arc<Reader>,
@@ -165,9 +167,9 @@ impl Reader {
             match next {
                 Some(Ok(record)) => {
                     if let Some(envelope) = envelope(self.subscriber.root(), &record)
-                        && !self.subscriber.deliver_until(&envelope, ending.cancelled()).await
+                        && !self.handle(consumer, &envelope, (record.partition(), record.offset()), ending).await
                     {
-                        return;
+                        continue;
                     }
                     match &self.own_offsets {
                         Some(own) => drop(own.lock().insert(record.partition(), record.offset() + 1)),
@@ -177,6 +179,28 @@ impl Reader {
                 }
                 Some(Err(error)) => consumer.observer.note(&error),
                 None => return,
+            }
+        }
+    }
+
+    /// False if it is not done with: then the partition has been wound back to it, or the consumer is ending.
+    async fn handle(
+        &self,
+        consumer: &Consumer,
+        envelope: &Envelope,
+        at: (i32, i64),
+        ending: &CancellationToken,
+    ) -> bool {
+        loop {
+            let give_up = async { drop(timeout(RETRY_IN_PLACE, ending.cancelled()).await) };
+            if self.subscriber.deliver_until(envelope, give_up).await {
+                return true;
+            }
+            let wind_back = move |consumer: &offsets::Consumer, topic: &str| {
+                consumer.seek(topic, at.0, Offset::Offset(at.1), PATIENCE)
+            };
+            if ending.is_cancelled() || consumer.ask(wind_back).await.is_ok() {
+                return false;
             }
         }
     }

@@ -8,15 +8,14 @@ use parking_lot::RwLock;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
-use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::warn;
 
 use super::client::{Client, Context, PATIENCE, is_denial};
 use super::offsets;
 use super::settings::Settings;
-use crate::transport::Root;
 use crate::transport::task::Task;
+use crate::transport::{Promise, Root};
 use crate::transports::access::{Access, outgoing_headers};
 use crate::{Envelope, Error, Receipt, Result};
 
@@ -52,7 +51,7 @@ enum Offer {
 
 /// Goes through librdkafka with its message.
 pub struct Ticket {
-    outcome: oneshot::Sender<Result<()>>,
+    outcome: Promise,
     _period: Arc<()>,
 }
 
@@ -61,7 +60,7 @@ impl ProducerContext for Context {
 
     fn delivery(&self, outcome: &DeliveryResult<'_>, ticket: Box<Ticket>) {
         let failure = outcome.as_ref().err().map(|(error, _)| error).inspect(|error| self.0.note(error));
-        ticket.outcome.send(failure.map_or(Ok(()), |error| Err(not_taken(error)))).ok();
+        ticket.outcome.settle(failure.map_or(Ok(()), |error| Err(not_taken(error))));
     }
 }
 
@@ -140,16 +139,17 @@ impl Shared {
         let empty = OwnedHeaders::new_with_capacity(message.headers().len() + 1);
         let headers = outgoing_headers(envelope, false)
             .fold(empty, |headers, (key, value)| headers.insert(Header { key, value: Some(value) }));
-        let (outcome, receipt) = Receipt::channel();
+        let (outcome, receipt) = Receipt::promised(&self.root);
         let ticket = Box::new(Ticket { outcome, _period: Arc::clone(&gate.period) });
         let record = BaseRecord::with_opaque_to(&producer.topic.name, ticket)
             .key(message.key().unwrap_or(envelope.topic.as_str()))
             .payload(&message.payload()[..])
             .headers(headers);
-        match producer.send(record) {
+        // A ticket that comes back goes before its receipt, so that it is not counted as dropped.
+        match producer.send(record).map_err(|(error, _)| error) {
             Ok(()) => Ok(Offer::Taken(receipt)),
-            Err((KafkaError::MessageProduction(Code::QueueFull), _)) => Ok(Offer::Full),
-            Err((error, _)) => {
+            Err(KafkaError::MessageProduction(Code::QueueFull)) => Ok(Offer::Full),
+            Err(error) => {
                 producer.observer.note(&error);
                 Err(not_taken(&error))
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use maas_client::Classifier;
 use maas_client::instances::{KafkaCredential, Protocol};
 use maas_client::topics::Topic;
 use rdkafka::ClientConfig;
@@ -59,6 +60,7 @@ const PROTOCOLS: [Protocol; 4] = [Protocol::SaslSsl, Protocol::Ssl, Protocol::Sa
 
 pub struct Settings {
     protocol: Option<Protocol>,
+    namespace: String,
     group_prefix: String,
     producer: BTreeMap<String, String>,
     consumer: BTreeMap<String, String>,
@@ -72,7 +74,7 @@ impl Settings {
         }
         let group_prefix = properties.text("groupPrefix")?.unwrap_or_else(|| format!("{namespace}."));
         let (producer, consumer) = (passed_on(properties, "producer")?, passed_on(properties, "consumer")?);
-        Ok(Self { protocol, group_prefix, producer, consumer })
+        Ok(Self { protocol, namespace: namespace.to_owned(), group_prefix, producer, consumer })
     }
 
     pub fn producer(&self, topic: &Topic, timeout: Duration) -> Result<ClientConfig> {
@@ -88,7 +90,12 @@ impl Settings {
         let (mut config, group) = (self.connection(topic)?, subscriber.group_on_broker());
         config.set("enable.auto.commit", group.is_some().to_string());
         // librdkafka wants a group even to assign partitions. Nothing joins this one, or commits to it.
-        config.set("group.id", format!("{}{}", self.group_prefix, group.as_deref().unwrap_or("unnamed")));
+        let mut id = format!("{}{}", self.group_prefix, group.as_deref().unwrap_or("unnamed"));
+        // A Kafka group spans topics, so the same name on another tenant's topic must be another group.
+        if topic.classifier != Classifier::new(subscriber.root().name(), &self.namespace) {
+            id = format!("{id}@{}", topic.name);
+        }
+        config.set("group.id", id);
         Ok(with(config, &CONSUMER, &self.consumer))
     }
 

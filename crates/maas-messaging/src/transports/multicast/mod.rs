@@ -97,7 +97,7 @@ struct Bound {
 #[async_trait]
 impl Binding for Bound {
     async fn send(&self, envelope: Envelope) -> Result<Receipt> {
-        let (data, (outcome, receipt)) = (folder::encode(&envelope)?, Receipt::channel());
+        let (data, (outcome, receipt)) = (folder::encode(&envelope)?, Receipt::promised(&self.root));
         let taken = timeout(self.root.timeout(), self.outgoing.send(Outgoing::Message { envelope, data, outcome }));
         taken.await.map_err(|_| Error::QueueFull(self.root.name().to_owned()))?.map_err(|_| Error::Closed)?;
         Ok(receipt)

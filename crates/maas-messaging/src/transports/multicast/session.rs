@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -15,24 +15,19 @@ use zookeeper_client::{
 
 use super::inbox::{Inboxes, Mark};
 use super::{Settings, folder};
-use crate::transport::Root;
 use crate::transport::task::Backoff;
+use crate::transport::{Promise, Root};
 use crate::{Envelope, Error, Result};
 
 pub enum Outgoing {
-    Message { envelope: Envelope, data: Vec<u8>, outcome: oneshot::Sender<Result<()>> },
+    Message { envelope: Envelope, data: Vec<u8>, outcome: Promise },
     Mark(Mark),
 }
 
 impl Outgoing {
-    fn settle(self, result: Result<()>, root: &Root) {
+    fn settle(self, result: Result<()>) {
         match self {
-            // With no receipt left to tell, a failure would be silent.
-            Self::Message { envelope, outcome, .. } => {
-                if let Err(Err(cause)) = outcome.send(result) {
-                    root.report_undelivered(envelope, &cause);
-                }
-            }
+            Self::Message { envelope, outcome, .. } => outcome.settle_with(result, envelope),
             Self::Mark(mark) => drop(mark),
         }
     }
@@ -119,7 +114,7 @@ impl Keeper {
         loop {
             tokio::select! {
                 session = &mut opening => return session,
-                Some(refused) = self.to_write.recv() => refused.settle(Err(failure(zk::Error::ConnectionLoss)), &self.root),
+                Some(refused) = self.to_write.recv() => refused.settle(Err(failure(zk::Error::ConnectionLoss))),
                 Some(_) = self.to_catch_up.recv() => {}
             }
         }
@@ -170,7 +165,7 @@ impl Live<'_> {
                     None => Ok(()),
                 });
             }
-            batch.drain(..).zip(results).for_each(|(outgoing, result)| outgoing.settle(result, self.root));
+            batch.drain(..).zip(results).for_each(|(outgoing, result)| outgoing.settle(result));
         }
     }
 

@@ -12,15 +12,15 @@ use lapin::types::ShortString;
 use lapin::{Channel, Confirmation};
 use maas_client::vhosts::Vhost;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::link::{Dialer, Link, failed};
 use super::{names, wire};
-use crate::transport::Root;
 use crate::transport::task::{Backoff, Task};
+use crate::transport::{Promise, Root};
 use crate::transports::access::Access;
 use crate::{Envelope, Error, Receipt, Result};
 
@@ -34,8 +34,23 @@ struct Outgoing {
     key: ShortString,
     envelope: Envelope,
     deadline: Instant,
-    outcome: oneshot::Sender<Result<()>>,
+    outcome: Promise,
     _room: OwnedSemaphorePermit,
+}
+
+impl Outgoing {
+    fn settle(self, outcome: Result<()>) {
+        self.outcome.settle_with(outcome, self.envelope);
+    }
+
+    fn unless_overdue(self, trouble: &Trouble) -> Option<Self> {
+        if self.deadline > Instant::now() {
+            return Some(self);
+        }
+        // Its receipt has timed out by itself, and the application may have sent it again.
+        self.outcome.settle(Err(trouble.too_late()));
+        None
+    }
 }
 
 /// Why nothing gets through, if that is known.
@@ -80,12 +95,12 @@ impl Publisher {
                 .map_err(|_| Error::QueueFull(self.root.name().to_owned()))?
                 .map_err(|_| Error::Closed)?,
         };
-        let (deadline, (outcome, told)) = (Instant::now() + self.root.timeout(), oneshot::channel());
+        let (deadline, (outcome, told)) = (Instant::now() + self.root.timeout(), Receipt::promised(&self.root));
         self.queue.send(Outgoing { key, envelope, deadline, outcome, _room: room }).map_err(|_| Error::Closed)?;
         let trouble = Arc::clone(&self.trouble);
-        Ok(Receipt::pending(async move {
-            timeout_at(deadline, told).await.ok().and_then(Result::ok).unwrap_or_else(|| Err(trouble.too_late()))
-        }))
+        Ok(Receipt::pending(
+            async move { timeout_at(deadline, told).await.unwrap_or_else(|_| Err(trouble.too_late())) },
+        ))
     }
 
     pub async fn flush(&self) {
@@ -141,8 +156,7 @@ impl Worker {
                 }
                 // Overdue messages give their room back.
                 self.again.extend(std::iter::from_fn(|| self.queued.try_recv().ok()));
-                let now = Instant::now();
-                self.again.retain(|outgoing| outgoing.deadline > now);
+                self.again = self.again.drain(..).filter_map(|one| one.unless_overdue(&self.trouble)).collect();
             }
             match self.open().await {
                 Ok(link) => return link,
@@ -181,7 +195,9 @@ impl Worker {
                     };
                     is_leaving |= matches!(outcome, Err(Error::Refused(_)));
                     self.suspects = self.suspects.saturating_sub(1);
-                    sent.pop_front().and_then(|(outgoing, _)| outgoing.outcome.send(outcome).ok());
+                    if let Some((outgoing, _)) = sent.pop_front() {
+                        outgoing.settle(outcome);
+                    }
                     if !std::mem::replace(&mut is_proven, true) {
                         (*backoff, *self.trouble.0.lock()) = Default::default();
                     }
@@ -189,7 +205,7 @@ impl Worker {
                 () = &mut changed, if !is_leaving => is_leaving = true,
                 next = next, if may_send => {
                     let Some(outgoing) = next else { return std::future::pending().await };
-                    if outgoing.deadline > Instant::now() {
+                    if let Some(outgoing) = outgoing.unless_overdue(&self.trouble) {
                         let confirm = publish(&channel, &self.dialer.exchange, &outgoing);
                         sent.push_back((outgoing, confirm));
                     }
