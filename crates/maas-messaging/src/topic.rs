@@ -3,6 +3,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::error::quoted;
+use crate::pattern::first_level;
 use crate::{Error, Result};
 
 /// Two or more non-empty levels joined by `/`, such as `fleet/leeds/van-17`. It is cheap to clone.
@@ -22,7 +23,7 @@ impl Topic {
     pub fn new(text: &str) -> Result<Self> {
         match problem(text) {
             Some(problem) => Err(Error::Topic(format!("the topic {} {problem}", quoted(text)))),
-            None => Ok(Self { text: text.into(), root_bytes: text.find('/').unwrap_or_default() }),
+            None => Ok(Self { text: text.into(), root_bytes: first_level(text).0.len() }),
         }
     }
 
@@ -44,13 +45,17 @@ impl Topic {
 
 /// The rules that topics, patterns and templates share.
 pub(crate) fn problem(text: &str) -> Option<String> {
+    // Every message passes here, and on short texts these beat the searches of `str`.
+    let bytes = text.as_bytes();
+    let has = |wanted| bytes.iter().fold(false, |found, byte| found | (*byte == wanted));
+    let is_doubled = || bytes.iter().zip(&bytes[1..]).fold(false, |found, pair| found | (pair == (&b'/', &b'/')));
     Some(if text.len() > Topic::MAX_BYTES {
         format!("has {} bytes; shorten it to {}", text.len(), Topic::MAX_BYTES)
-    } else if text.contains('\0') {
+    } else if has(0) {
         "holds a NUL; remove it".into()
-    } else if !text.contains('/') {
+    } else if !has(b'/') {
         "needs at least two levels, as in fleet/departed".into()
-    } else if text.split('/').any(str::is_empty) {
+    } else if text.starts_with('/') || text.ends_with('/') || is_doubled() {
         "has an empty level; remove the / at its start or end, or the doubled one".into()
     } else {
         return None;

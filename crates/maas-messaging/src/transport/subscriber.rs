@@ -14,6 +14,7 @@ use crate::{BoxError, Context, Envelope, Matcher, Pattern, Topic};
 
 /// Up to here it is quicker to try each pattern than to walk a tree.
 const FEW_PATTERNS: usize = 4;
+pub(crate) const WILL_REPEAT: &str = "a handler failed, and will get the message again";
 
 /// What all attachments of one subscription share.
 pub(crate) struct Handler {
@@ -108,7 +109,7 @@ impl Subscriber {
     pub async fn deliver_until(&self, envelope: &Envelope, give_up: impl Future<Output = ()>) -> bool {
         let (mut give_up, mut backoff) = (pin!(give_up), Backoff::default());
         while let Err(cause) = self.deliver(envelope.clone()).await {
-            warn!(topic = ?envelope.topic.as_str(), %cause, "a handler failed, and will get the message again");
+            warn!(topic = ?envelope.topic.as_str(), %cause, "{WILL_REPEAT}");
             tokio::select! {
                 biased;
                 () = &mut give_up => return false,

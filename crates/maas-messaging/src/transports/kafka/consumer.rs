@@ -1,5 +1,6 @@
 //! Subscribing: as a member of a consumer group, or alone with all partitions.
 
+use std::borrow::Cow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +20,7 @@ use tracing::warn;
 use super::client::{Client, PATIENCE};
 use super::offsets::{self, Offsets};
 use super::settings::Settings;
+use crate::transport::subscriber::WILL_REPEAT;
 use crate::transport::task::Task;
 use crate::transport::{Attachment, Root, Subscriber, async_trait};
 use crate::transports::access::{Access, incoming};
@@ -166,10 +168,14 @@ impl Reader {
             };
             match next {
                 Some(Ok(record)) => {
+                    // The first try keeps no copy of the message.
                     if let Some(envelope) = envelope(self.subscriber.root(), &record)
-                        && !self.handle(consumer, &envelope, (record.partition(), record.offset()), ending).await
+                        && let Err(cause) = self.subscriber.deliver(envelope).await
                     {
-                        continue;
+                        warn!(root = self.subscriber.root().name(), %cause, "{WILL_REPEAT}");
+                        if !self.retry(consumer, &record, ending).await {
+                            continue;
+                        }
                     }
                     match &self.own_offsets {
                         Some(own) => drop(own.lock().insert(record.partition(), record.offset() + 1)),
@@ -184,21 +190,16 @@ impl Reader {
     }
 
     /// False if it is not done with: then the partition has been wound back to it, or the consumer is ending.
-    async fn handle(
-        &self,
-        consumer: &Consumer,
-        envelope: &Envelope,
-        at: (i32, i64),
-        ending: &CancellationToken,
-    ) -> bool {
+    async fn retry(&self, consumer: &Consumer, record: &BorrowedMessage<'_>, ending: &CancellationToken) -> bool {
+        let Some(envelope) = envelope(self.subscriber.root(), record) else { return true };
+        let (partition, offset) = (record.partition(), Offset::Offset(record.offset()));
+        let wind_back =
+            move |consumer: &offsets::Consumer, topic: &str| consumer.seek(topic, partition, offset, PATIENCE);
         loop {
             let give_up = async { drop(timeout(RETRY_IN_PLACE, ending.cancelled()).await) };
-            if self.subscriber.deliver_until(envelope, give_up).await {
+            if self.subscriber.deliver_until(&envelope, give_up).await {
                 return true;
             }
-            let wind_back = move |consumer: &offsets::Consumer, topic: &str| {
-                consumer.seek(topic, at.0, Offset::Offset(at.1), PATIENCE)
-            };
             if ending.is_cancelled() || consumer.ask(wind_back).await.is_ok() {
                 return false;
             }
@@ -225,13 +226,18 @@ fn envelope(root: &Root, record: &BorrowedMessage<'_>) -> Option<Envelope> {
         // rdkafka panics on a name that is not UTF-8, which only a foreign message can have.
         (0..headers.count()).filter_map(|place| catch_unwind(AssertUnwindSafe(|| headers.try_get(place))).ok()?)
     });
-    let headers = headers.map(|header| (header.key, String::from_utf8_lossy(header.value.unwrap_or_default())));
+    let headers = headers.map(|header| (header.key, as_text(header.value.unwrap_or_default())));
     let payload = Bytes::copy_from_slice(record.payload().unwrap_or_default());
     let envelope = incoming(root, Message::new(payload), headers)?;
     Some(match record.key().filter(|key| *key != envelope.topic.as_str().as_bytes()) {
-        Some(key) => Envelope::new(envelope.topic, envelope.message.with_key(String::from_utf8_lossy(key))),
+        Some(key) => Envelope::new(envelope.topic, envelope.message.with_key(as_text(key))),
         None => envelope,
     })
+}
+
+/// The lossy reading alone is several times slower on valid text.
+fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 #[async_trait]

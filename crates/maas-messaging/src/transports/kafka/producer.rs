@@ -106,7 +106,8 @@ impl Publisher {
                 Offer::Full if waiting_since.get_or_insert_with(Instant::now).elapsed() >= root.timeout() => {
                     return Err(Error::QueueFull(root.name().to_owned()));
                 }
-                Offer::Full | Offer::Changing => sleep(LOOK_AGAIN).await,
+                // Boxed, since every send allocates and copies this future.
+                Offer::Full | Offer::Changing => Box::pin(sleep(LOOK_AGAIN)).await,
             }
         }
     }

@@ -295,6 +295,9 @@ async fn an_older_or_bad_advert_changes_nothing() {
     let site = Site::new(Kind::Direct).await;
     let producer = site.start().await;
     let peer = Peer::known_to(&producer, &site).await;
+    // Unanswered, the first probe's connection would time out and take the consumer with it.
+    assert!(has_consumer(&producer, &site).await);
+    let _open = peer.accept().await;
 
     for ignored in [
         json!({ "patterns": [], "timestamp": 9 }),
