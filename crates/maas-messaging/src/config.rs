@@ -2,13 +2,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::error::quoted;
+use crate::transport::Properties;
 use crate::{Error, Result};
 
 const MOST_BYTES: usize = 1 << 20;
+const LINGER: &str = "lingerSecs";
+const LINGER_RULE: &str = "lingerSecs must be a number from 0 to 86400";
 
 /// The transport instances, and the root contexts that each serves.
 ///
@@ -31,7 +35,14 @@ const MOST_BYTES: usize = 1 << 20;
 #[must_use]
 pub struct Config {
     pub(crate) transports: Vec<Instance>,
+    #[serde(default, deserialize_with = "seconds")]
     linger_secs: Option<f64>,
+}
+
+/// As for a property, quoting does not matter.
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let mut given = Properties::new([(LINGER.to_owned(), Value::deserialize(deserializer)?)].into());
+    given.number(LINGER, f64::MIN..=f64::MAX).map_err(|_| D::Error::custom(LINGER_RULE))
 }
 
 /// One transport, with its settings.
@@ -62,8 +73,14 @@ impl Config {
         let text = text.trim_start_matches('\u{feff}');
         maas_yaml::check_brackets(text).map_err(|error| refuse(error.to_string()))?;
         // Only this type refuses a repeated key, and knows merges.
-        let mut value: serde_yaml::Value =
-            serde_yaml::from_str(text).map_err(|error| refuse(maas_yaml::explain(text, &error)))?;
+        let mut value: serde_yaml::Value = match serde_yaml::from_str(text) {
+            Ok(value) => value,
+            // JSON may write one character as two escapes, which YAML does not allow.
+            Err(error) => {
+                let json = serde_json::from_str(text).map_err(|_| refuse(maas_yaml::explain(text, &error)))?;
+                return serde_yaml::from_value(json).map_err(|error| refuse(error.to_string()));
+            }
+        };
         maas_yaml::check_anchors(text).map_err(|error| refuse(error.to_string()))?;
         let written = value.clone();
         value.apply_merge().map_err(|error| refuse(error.to_string()))?;
@@ -117,7 +134,7 @@ impl Config {
         }
         let linger =
             Duration::try_from_secs_f64(self.linger_secs.unwrap_or(1.0)).ok().filter(|time| time.as_secs() <= 86_400);
-        linger.ok_or_else(|| Error::Config("lingerSecs must be a number from 0 to 86400".into()))
+        linger.ok_or_else(|| Error::Config(LINGER_RULE.into()))
     }
 }
 
@@ -171,6 +188,13 @@ mod tests {
     }
 
     #[test]
+    fn json_escapes_and_quoted_numbers_are_read() {
+        let text = r#"{"lingerSecs": "2.5", "transports": [{"name": "\ud83d\ude9a", "kind": "bus"}]}"#;
+        let expected = Config::new().with(Instance::new("\u{1f69a}", "bus")).linger(Duration::from_millis(2500));
+        assert_eq!(Config::from_yaml(text), Ok(expected));
+    }
+
+    #[test]
     fn a_bad_file_names_its_fault() {
         let cases = [
             ("", "transports"),
@@ -181,6 +205,8 @@ mod tests {
             ("transports: [{name: a, kind: bus}, {name: a, kind: bus}]", "repeated"),
             ("transports: [{name: a, kind: bus, rootContexts: [f/a]}]", "no root context"),
             ("{transports: [], lingerSecs: -1}", "lingerSecs"),
+            ("{transports: [], lingerSecs: 5s}", "lingerSecs must be a number"),
+            (r#"{"transports": [], "transports": []}"#, "duplicate"),
         ];
         for (text, fault) in cases {
             let refusal = Config::from_yaml(text).and_then(|config| config.check()).unwrap_err();

@@ -52,7 +52,8 @@ impl Properties {
         range: RangeInclusive<T>,
     ) -> Result<Option<T>> {
         let read = |value| scalar(value)?.trim().parse().ok().filter(|number| range.contains(number));
-        let refusal = || Self::refusal(name, format_args!("a number from {} to {}", range.start(), range.end()));
+        let kind = if "0.5".parse::<T>().is_ok() { "number" } else { "whole number" };
+        let refusal = || Self::refusal(name, format_args!("a {kind} from {} to {}", range.start(), range.end()));
         self.value(name).map(|value| read(value).ok_or_else(refusal)).transpose()
     }
 
