@@ -331,7 +331,21 @@ paths:
       tags: [subscriptions]
       summary: Complete several messages
       description: Needs read.
-      requestBody: {$ref: '#/components/requestBodies/Completion'}
+      requestBody: {$ref: '#/components/requestBodies/Ids'}
+      responses:
+        '204': {$ref: '#/components/responses/Done'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /v1/channels/{channel}/subscriptions/{subscription}/messages/release:
+    parameters:
+    - {$ref: '#/components/parameters/channel'}
+    - {$ref: '#/components/parameters/subscription'}
+    put:
+      operationId: release_in_subscription
+      tags: [subscriptions]
+      summary: Give back messages that were received and not handled
+      description: Needs read. They are due at once, and the delivery counts as no read. An expired one is left as it is.
+      requestBody: {$ref: '#/components/requestBodies/Ids'}
       responses:
         '204': {$ref: '#/components/responses/Done'}
         4XX: {$ref: '#/components/responses/Refused'}
@@ -573,7 +587,21 @@ paths:
       tags: [cursors]
       summary: Complete several messages
       description: Needs read.
-      requestBody: {$ref: '#/components/requestBodies/Completion'}
+      requestBody: {$ref: '#/components/requestBodies/Ids'}
+      responses:
+        '204': {$ref: '#/components/responses/Done'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /v1/channels/{channel}/cursors/{cursor}/messages/release:
+    parameters:
+    - {$ref: '#/components/parameters/channel'}
+    - {$ref: '#/components/parameters/cursor'}
+    put:
+      operationId: release_in_cursor
+      tags: [cursors]
+      summary: Give back messages that were received and not handled
+      description: Needs read. They are due at once, and the delivery counts as no read. An expired one is left as it is.
+      requestBody: {$ref: '#/components/requestBodies/Ids'}
       responses:
         '204': {$ref: '#/components/responses/Done'}
         4XX: {$ref: '#/components/responses/Refused'}
@@ -913,10 +941,10 @@ components:
       content:
         application/json: {schema: {$ref: '#/components/schemas/Receive'}}
         application/x-www-form-urlencoded: {schema: {$ref: '#/components/schemas/Receive'}}
-    Completion:
+    Ids:
       required: true
       content:
-        application/json: {schema: {$ref: '#/components/schemas/Completion'}}
+        application/json: {schema: {$ref: '#/components/schemas/Ids'}}
     GlobalGrant:
       required: true
       content:
@@ -1096,7 +1124,7 @@ components:
         max_messages: {$ref: '#/components/schemas/MaxMessages'}
         autocomplete: {$ref: '#/components/schemas/Autocomplete'}
         wait: {$ref: '#/components/schemas/Wait'}
-    Completion:
+    Ids:
       type: object
       required: [ids]
       properties:

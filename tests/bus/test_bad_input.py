@@ -53,6 +53,7 @@ BAD_PARAMETERS = [
     ("PUT", "/subscriptions/s/messages/receive", "max_messages", [-1, "all", 1.5]),
     ("PUT", "/subscriptions/s/messages/receive", "wait", [-1, 60.5, "NaN", "inf", "long"]),
     ("PUT", "/subscriptions/s/messages/complete", "ids", [None, {"a": 1}, [[1]], ["1"] * 1001]),
+    ("PUT", "/subscriptions/s/messages/release", "ids", [None, ["1"] * 1001]),
     ("GET", "/subscriptions/s/messages/dead", "last_message_id", ["first"]),
     ("GET", "/messages/search", "offset", [-1, "next", 2**63]),
     ("GET", "/messages/search", "publisher_uid", ["a\0"]),

@@ -34,6 +34,27 @@ def test_a_last_delivery_in_progress_is_not_dead_yet(api, channel):
         assert api.get(f"{channel}/status")["subscriptions"] == [{"name": "s", "lag": 0, "unfinished": 1, "dead": 0}]
 
 
+def test_a_released_message_is_due_at_once_and_has_used_no_read(api, channel, new_reader):
+    reader, other = new_reader(default_max_reads=1), new_reader()
+    ids = api.publish(channel, "a", "b", "c")
+    assert api.receive(reader) == api.receive(other) == ["a", "b", "c"]
+    api.publish(channel, "d")
+    reference = api.get(f"{channel}/messages/{ids[2]}")["message_reference"]
+
+    for _ in range(2):
+        api.call("PUT", f"{reader}/messages/release", {"ids": [reference, ids[1], "0"]}, expect=204)
+
+    assert (api.receive(reader), api.receive(other)) == (["b", "c", "d"], ["d"])
+
+    api.put(reader, default_max_reads=2, default_read_timeout=1)
+    api.put(f"{reader}/messages/release", ids=ids[:1])
+    assert api.receive(reader) == api.receive(reader, wait=10) == ["a"]
+    until_dead(api, reader, 1)
+
+    api.put(f"{reader}/messages/release", ids=ids[:1])
+    assert (len(dead(api, reader)), api.receive(reader)) == (1, [])
+
+
 def test_dead_readings_are_paged_completed_and_cleared(api, channel, new_reader):
     def listed(**query):
         return [str(reading["message_id"]) for reading in dead(api, reader, **query)]

@@ -144,7 +144,8 @@ def test_no_path_has_a_method_that_is_not_described(bus):
     for path in DESCRIPTION["paths"]:
         for method in METHODS:
             # These are the look-up of a message with such a name, and the refusal to receive with no cursor.
-            is_taken = method == "get" and path.endswith(("/messages", "/batch", "/receive", "messages/complete"))
+            endings = "/messages", "/batch", "/receive", "messages/complete", "/release"
+            is_taken = method == "get" and path.endswith(endings)
             if (method, path) not in OPERATIONS and not is_taken:
                 refused(bus.master.call(method.upper(), path.format(**places)), 404)
 

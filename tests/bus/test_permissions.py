@@ -26,7 +26,8 @@ NEEDS = {
     "look up": ["GET C/messages/1", "GET C/messages/search"],
     "read": ["PUT K", "PATCH K"]
     + on_readers("GET R", "PUT R/reset", "GET R/messages", "PUT R/messages/receive", "GET R/messages/1")
-    + on_readers("PUT R/messages/1/complete", "PUT R/messages/complete", "GET R/messages/pending_count")
+    + on_readers("PUT R/messages/1/complete", "PUT R/messages/complete", "PUT R/messages/release")
+    + on_readers("GET R/messages/pending_count")
     + on_readers("GET R/messages/dead", "PUT R/messages/dead/clear", "PUT R/messages/dead/redrive"),
     "read others": ["GET C/subscriptions/other/messages"],
     "subscribe": ["POST C/subscriptions?name=posted", "PUT C/subscriptions/put"],

@@ -8,7 +8,7 @@ pub const LARGEST_MESSAGE_BYTES: usize = 16 << 20;
 pub const NAME_BYTES: usize = 255;
 pub const METADATA_ENTRIES: usize = 64;
 pub const METADATA_BYTES: usize = 16 << 10;
-/// Messages that one request publishes or completes.
+/// Messages that one request publishes, completes or releases.
 pub const BATCH: usize = 1_000;
 pub const REPLY_MESSAGES: i32 = 10_000;
 /// A list ends with the message that passes this.

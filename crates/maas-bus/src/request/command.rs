@@ -51,6 +51,7 @@ pub enum CursorCommand {
     Message(MessageNames),
     Receive(Receive),
     Complete(MessageNames),
+    Release(MessageNames),
     PendingCount,
     Dead { from: i64, most: i32 },
     ClearDead,
@@ -160,9 +161,8 @@ impl Reader<'_> {
                 wait: Duration::from_secs_f64(self.params.number("wait", 0.0..=WAIT.as_secs_f64())?.unwrap_or(0.0)),
             }),
             OnCursor::Complete(message) => CursorCommand::Complete(MessageNames::of([message])),
-            OnCursor::CompleteBatch => {
-                CursorCommand::Complete(MessageNames::of(self.params.texts("ids")?.iter().map(String::as_str)))
-            }
+            OnCursor::CompleteBatch => CursorCommand::Complete(self.ids()?),
+            OnCursor::Release => CursorCommand::Release(self.ids()?),
             OnCursor::PendingCount => CursorCommand::PendingCount,
             OnCursor::Dead => CursorCommand::Dead {
                 from: self.params.number("last_message_id", 0..=i64::MAX)?.unwrap_or(0),
@@ -173,6 +173,10 @@ impl Reader<'_> {
             OnCursor::Grants(verb) => CursorCommand::Grants(self.grant(verb, Permission::ON_CURSOR)?),
         };
         Ok(Command::Cursor(channel, cursor, command))
+    }
+
+    fn ids(&mut self) -> Result<MessageNames> {
+        Ok(MessageNames::of(self.params.texts("ids")?.iter().map(String::as_str)))
     }
 
     fn publish(&mut self, channel: String, through: Option<CursorName>) -> Result<Command> {
