@@ -3,6 +3,7 @@
 import base64
 import json
 import signal
+import socket
 import subprocess
 from contextlib import ExitStack
 
@@ -114,6 +115,18 @@ def test_a_group_keeps_what_was_not_printed(as_agent, listening):
     assert late.stderr.endswith("error: the time ran out after 1 of 2 messages\n")
 
 
+def test_a_count_leaves_the_rest_of_a_group_on_the_bus_in_order(shell, new_maas, new_bus, ns):
+    server = new_maas()
+    server.manager.post("bus/instance", new_bus(**MASTER).registration("b1"), expect=200)
+    maas, group = shell.signed_in_as(server.account(ns)), ["f/>", "--via", "bus", "--group", "audit"]
+    maas("subscribe", *group, "--timeout", "0s")
+    for number in range(6):
+        maas("publish", "f/a", number, "--via", "bus")
+
+    for first in 0, 2, 4:
+        assert maas("subscribe", *group, "--count", 2).stdout == f"f/a {first}\nf/a {first + 1}\n"
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_it_and_leaves_no_queue(ending, as_agent, rabbit, ns, listening):
     subscriber = listening(as_agent, "f/>", "--via", "rabbit")
@@ -139,6 +152,18 @@ def test_a_configuration_needs_no_server_for_direct_consumers(shell, ns, listeni
     assert list(map(printed, subscribers)) == ["fleet/all hello\n"] * 2
     assert 'the root context "other" is not bound' in shell.fails("publish", "other/a", "x", *config)
     assert "covers no root context" in shell.fails("subscribe", "o*/a", *config)
+
+
+def test_an_absent_zookeeper_is_named(shell):
+    transport = {"name": "discovery", "kind": "multicast", "rootContexts": ["f"]}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        servers = f"127.0.0.1:{closed.getsockname()[1]}"
+        file = shell.write("none.yaml", yaml.dump({"transports": [transport | {"properties": {"servers": servers}}]}))
+
+        said = shell.fails("publish", "f/a", "x", "--config", file)
+
+    assert f'"{servers}": ZooKeeper cannot be reached' in said and "maas get instances" not in said
 
 
 @pytest.mark.parametrize(

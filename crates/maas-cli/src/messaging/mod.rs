@@ -112,7 +112,10 @@ fn failure(error: Error) -> Failure {
                 .hint("set MAAS_URL, or choose a context; `maas sandbox up` starts a server on this machine")
         }
         Error::Config(_) if message.contains("no namespace is known") => hints::no_namespace(),
-        Error::Unavailable(_) => Failure::new(message).hint(
+        Error::Message(_) if message.contains("needs an affinity key") => {
+            Failure::usage(message).hint("pass --key KEY")
+        }
+        Error::Unavailable(_) if !message.contains("ZooKeeper") => Failure::new(message).hint(
             "`maas get instances` shows whether the server answers, and the brokers' health; a broker's address must \
              work from this machine",
         ),

@@ -14,7 +14,6 @@ use crate::{BoxError, Context, Envelope, Matcher, Pattern, Topic};
 
 /// Up to here it is quicker to try each pattern than to walk a tree.
 const FEW_PATTERNS: usize = 4;
-pub(crate) const WILL_REPEAT: &str = "a handler failed, and will get the message again";
 
 /// What all attachments of one subscription share.
 pub(crate) struct Handler {
@@ -107,16 +106,32 @@ impl Subscriber {
     /// Calls the handler until it succeeds, with pauses that grow to 5 s, so that later messages keep their order.
     /// False if `give_up` ends a pause first: then leave the message unacknowledged.
     pub async fn deliver_until(&self, envelope: &Envelope, give_up: impl Future<Output = ()>) -> bool {
+        match self.deliver(envelope.clone()).await {
+            Ok(()) => true,
+            Err(cause) => self.repeat_until(envelope, cause.to_string(), give_up).await,
+        }
+    }
+
+    /// The same, after a first try that has failed.
+    pub(crate) async fn repeat_until(
+        &self,
+        envelope: &Envelope,
+        mut cause: String,
+        give_up: impl Future<Output = ()>,
+    ) -> bool {
         let (mut give_up, mut backoff) = (pin!(give_up), Backoff::default());
-        while let Err(cause) = self.deliver(envelope.clone()).await {
-            warn!(topic = ?envelope.topic.as_str(), %cause, "{WILL_REPEAT}");
+        loop {
+            warn!(topic = ?envelope.topic.as_str(), %cause, "a handler failed, and will get the message again");
             tokio::select! {
                 biased;
                 () = &mut give_up => return false,
                 () = backoff.pause() => {}
             }
+            match self.deliver(envelope.clone()).await {
+                Ok(()) => return true,
+                Err(next) => cause = next.to_string(),
+            }
         }
-        true
     }
 
     /// For a transport that never repeats: a failure is counted as a drop.

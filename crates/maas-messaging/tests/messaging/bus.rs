@@ -137,6 +137,29 @@ async fn a_message_that_fails_for_ever_does_not_shut_out_the_rest() {
 }
 
 #[tokio::test]
+async fn a_member_that_leaves_gives_back_what_it_has_not_handled() {
+    let site = Site::new(Kind::Bus).await;
+    let plain = Plain::of(&site, |request| request.max_reads(1).read_timeout(3600)).await;
+    plain.call(Method::PUT, &format!("subscriptions/{}.g", site.root), json!({})).await;
+    let (messaging, (sender, mut tried)) = (site.start().await, mpsc::unbounded_channel());
+    for text in ["1", "2", "3", "4", "5", "end"] {
+        publish(&messaging, &site.topic("a"), text).await;
+    }
+    let handler = move |received: Envelope| {
+        let text = text(&received.message);
+        sender.send(text.clone()).ok();
+        std::future::ready(if text.as_str() < "3" { Ok(()) } else { Err("enough".into()) })
+    };
+    let leaving = messaging.subscribe(site.to("a").group("g"), handler).await.unwrap();
+    in_time("the third", async { while tried.recv().await.unwrap() != "3" {} }).await;
+
+    leaving.unsubscribe().await;
+
+    assert_eq!(Inbox::of(&messaging, site.to("a").group("g")).await.until("end").await, ["3", "4", "5"]);
+    messaging.shutdown().await;
+}
+
+#[tokio::test]
 async fn max_reads_is_set_on_a_new_channel() {
     let site = Site::new(Kind::Bus).await;
     site.start_with(site.instance().property("maxReads", 4)).await.shutdown().await;
@@ -179,7 +202,8 @@ async fn a_message_that_is_too_large_fails_alone() {
         receipts.push(messaging.send(site.topic("a"), message).await.unwrap());
     }
     let outcomes = join_all(receipts).await;
-    assert!(matches!(outcomes[..], [Ok(()), Err(Error::Message(_)), Ok(())]), "{outcomes:?}");
+    let is_explained = matches!(&outcomes[..], [Ok(()), Err(Error::Message(why)), Ok(())] if why.contains("base64"));
+    assert!(is_explained, "{outcomes:?}");
     assert_eq!(inbox.until("end").await, ["first"]);
     assert_eq!(dropped_without_receipt(&messaging, &site, Message::new(vec![255; 800_000])).await, 1);
     messaging.shutdown().await;

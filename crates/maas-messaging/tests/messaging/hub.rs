@@ -164,7 +164,7 @@ async fn a_bad_configuration_names_its_fault_and_changes_nothing() {
         (own("c", "g*"), "no root context"),
         (other("kafak"), "\"kafak\" is unknown"),
         (other("in-process").property("queueSiez", 5), "\"queueSiez\" is unknown"),
-        (other("in-process").property("queueSize", "many"), "queueSize must be a number"),
+        (other("in-process").property("queueSize", "many"), "queueSize must be a whole number"),
         (own("c", "g").property("colour", "red"), "\"colour\" is unknown"),
         (other("direct"), "bind that to a multicast transport"),
         (other("multicast"), "servers"),

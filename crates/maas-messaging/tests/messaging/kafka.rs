@@ -186,6 +186,28 @@ async fn a_member_whose_handler_keeps_failing_neither_stalls_its_group_nor_skips
 }
 
 #[tokio::test]
+async fn a_handler_that_fails_while_its_member_leaves_is_not_called_again() {
+    let site = Site::new(Kind::Kafka).await;
+    let (messaging, tries) = (site.start().await, Arc::new(AtomicU32::new(0)));
+    let counted = Arc::clone(&tries);
+    let handler = move |_: Envelope| {
+        counted.fetch_add(1, Ordering::SeqCst);
+        async {
+            sleep(Duration::from_secs(3)).await;
+            Err("too slow".into())
+        }
+    };
+    let leaving = messaging.subscribe(site.to("a"), handler).await.unwrap();
+    publish(&messaging, &site.topic("a"), "slow").await;
+    eventually("the first try", || tries.load(Ordering::SeqCst) > 0).await;
+
+    leaving.unsubscribe().await;
+
+    assert_eq!(tries.load(Ordering::SeqCst), 1);
+    messaging.shutdown().await;
+}
+
+#[tokio::test]
 async fn a_group_of_the_same_name_on_another_classifier_starts_from_now() {
     let site = Site::new(Kind::Kafka).await;
     let (usual, other) =

@@ -128,7 +128,8 @@ impl Api {
                 Error::Unavailable(cause)
             }
             408 | 429 | 500.. => Error::Unavailable(cause),
-            400 | 413 => Error::Message(cause),
+            400 => Error::Message(cause),
+            413 => Error::Message(format!("{cause}; a payload that is not text goes as base64, a third larger")),
             _ => Error::Refused(cause),
         }
     }

@@ -176,19 +176,23 @@ impl Reader {
         })?;
         progress.took(began, &batch);
         let (count, started) = (batch.len(), Instant::now());
-        self.handle(batch, &mut progress, stop).await;
+        let unhandled = self.handle(batch, &mut progress, stop).await;
+        // After the timeout they may be another member's. If this fails, they come again then.
+        if !unhandled.is_empty() && !self.is_unnamed() && began.elapsed() < self.read_timeout {
+            let ids = Some(json!({"ids": unhandled}));
+            timeout(RETRY_IN_PLACE, self.call::<IgnoredAny>(Method::PUT, &["messages", "release"], ids)).await.ok();
+        }
         let affordable = BATCH_TIME.div_duration_f64(started.elapsed()) * count as f64;
         Ok((affordable as usize).min(count * 4).clamp(1, MOST_IN_BATCH))
     }
 
-    async fn handle(&self, batch: Vec<Delivery>, progress: &mut Progress, stop: &CancellationToken) {
-        let (mut done, mut completed, mut stopped) = (Vec::new(), Instant::now(), None);
+    /// Gives the ids that a stop has left unhandled.
+    async fn handle(&self, batch: Vec<Delivery>, progress: &mut Progress, stop: &CancellationToken) -> Vec<i64> {
+        let (mut done, mut unhandled, mut completed) = (Vec::new(), Vec::new(), Instant::now());
         for delivery in batch {
-            // A member that leaves tries to finish its batch, since the rest would wait for the read timeout.
-            if stop.is_cancelled()
-                && (self.is_unnamed() || stopped.get_or_insert_with(Instant::now).elapsed() > RETRY_IN_PLACE)
-            {
-                break;
+            if stop.is_cancelled() {
+                unhandled.push(delivery.id);
+                continue;
             }
             // What comes again comes first, so it gets one try: a few that keep failing would shut out all the rest.
             let (id, patience) =
@@ -198,6 +202,7 @@ impl Reader {
             match delivery.into_envelope(self.subscriber.root()) {
                 Some(envelope) if !self.subscriber.deliver_until(&envelope, async { drop(give_up.await) }).await => {
                     progress.leave(id, self.read_timeout);
+                    unhandled.extend(stop.is_cancelled().then_some(id));
                 }
                 _ => done.push(id),
             }
@@ -207,6 +212,7 @@ impl Reader {
             }
         }
         self.complete(done, stop).await;
+        unhandled
     }
 
     /// What it cannot complete is delivered again.

@@ -20,16 +20,15 @@ use tracing::warn;
 use super::client::{Client, PATIENCE};
 use super::offsets::{self, Offsets};
 use super::settings::Settings;
-use crate::transport::subscriber::WILL_REPEAT;
 use crate::transport::task::Task;
 use crate::transport::{Attachment, Root, Subscriber, async_trait};
 use crate::transports::access::{Access, incoming};
-use crate::{Envelope, Error, Message, Result};
+use crate::{BoxError, Envelope, Error, Message, Result};
 
 type Consumer = Client<offsets::Consumer>;
 
 const PARTITION_CHECK: Duration = Duration::from_secs(10);
-/// The longest that a failing handler keeps a member from polling, and so its group from sharing out partitions.
+/// No repeat begins later than this after a failure, since a member that does not poll holds up its group.
 const RETRY_IN_PLACE: Duration = Duration::from_secs(5);
 
 pub struct Attached {
@@ -171,11 +170,9 @@ impl Reader {
                     // The first try keeps no copy of the message.
                     if let Some(envelope) = envelope(self.subscriber.root(), &record)
                         && let Err(cause) = self.subscriber.deliver(envelope).await
+                        && !Box::pin(self.retry(consumer, &record, cause, ending)).await
                     {
-                        warn!(root = self.subscriber.root().name(), %cause, "{WILL_REPEAT}");
-                        if !self.retry(consumer, &record, ending).await {
-                            continue;
-                        }
+                        continue;
                     }
                     match &self.own_offsets {
                         Some(own) => drop(own.lock().insert(record.partition(), record.offset() + 1)),
@@ -190,14 +187,20 @@ impl Reader {
     }
 
     /// False if it is not done with: then the partition has been wound back to it, or the consumer is ending.
-    async fn retry(&self, consumer: &Consumer, record: &BorrowedMessage<'_>, ending: &CancellationToken) -> bool {
+    async fn retry(
+        &self,
+        consumer: &Consumer,
+        record: &BorrowedMessage<'_>,
+        cause: BoxError,
+        ending: &CancellationToken,
+    ) -> bool {
         let Some(envelope) = envelope(self.subscriber.root(), record) else { return true };
         let (partition, offset) = (record.partition(), Offset::Offset(record.offset()));
         let wind_back =
             move |consumer: &offsets::Consumer, topic: &str| consumer.seek(topic, partition, offset, PATIENCE);
         loop {
-            let give_up = async { drop(timeout(RETRY_IN_PLACE, ending.cancelled()).await) };
-            if self.subscriber.deliver_until(&envelope, give_up).await {
+            let give_up = timeout(RETRY_IN_PLACE, ending.cancelled()).map(drop);
+            if self.subscriber.repeat_until(&envelope, cause.to_string(), give_up).await {
                 return true;
             }
             if ending.is_cancelled() || consumer.ask(wind_back).await.is_ok() {

@@ -15,6 +15,7 @@ use zookeeper_client::{
 
 use super::inbox::{Inboxes, Mark};
 use super::{Settings, folder};
+use crate::error::quoted;
 use crate::transport::task::Backoff;
 use crate::transport::{Promise, Root};
 use crate::{Envelope, Error, Result};
@@ -53,7 +54,9 @@ pub struct Session {
 impl Session {
     pub async fn open(settings: &Settings, root: &Root) -> Result<Self> {
         let connector = Client::connector().with_session_timeout(settings.session_timeout).with_fail_eagerly();
-        let client = connector.connect(&settings.servers).await.map_err(failure)?;
+        let client = connector.connect(&settings.servers).await;
+        let client =
+            client.map_err(|error| failure(error).within(format_args!("servers {}", quoted(&settings.servers))))?;
         let folder = folder::path(&settings.path, root.name());
         if client.check_stat(&folder).await.map_err(failure)?.is_none() {
             client.mkdir(&folder, &CreateMode::Persistent.with_acls(Acls::anyone_all())).await.map_err(failure)?;
