@@ -5,8 +5,6 @@
 
 #[path = "../../maas-domain/src/glob.rs"]
 mod glob;
-#[path = "../../maas-kafka/src/pem.rs"]
-mod pem;
 #[expect(dead_code, reason = "the server uses the rest; only the parsers are called here")]
 #[path = "../../maas-runtime/src/settings/mod.rs"]
 mod settings;
@@ -29,7 +27,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(name) = Classifier::new(rest.into(), "shop".into(), "t".into()).and_then(|it| topic_name(first, &it)) {
         assert!(name.len() <= 249 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)));
     }
-    let _ = (Version::parse(first), settings::parse_duration(first), pem::certificates(text), pem::private_key(text));
+    let _ = (Version::parse(first), settings::parse_duration(first));
+    let _ = (maas_pem::certificates(text), maas_pem::private_key(text));
     let mut list = version_list::VersionList::default();
     let _ = (list.apply(first.as_bytes()), list.apply(rest.as_bytes()));
 });
