@@ -13,7 +13,7 @@ from harness.services import Kafka, Rabbit, ZooKeeper
 
 from .common import Figures, Results
 
-ROUNDS = int(os.environ.get("MESSAGING_ROUNDS") or 7)
+ROUNDS = int(os.environ.get("MESSAGING_ROUNDS") or 15)
 ON_KAFKA, ON_RABBIT, DIRECT, MATCHES = 1_000_000, 50_000, 3_000_000, 2_000_000
 # Contexts, each with an I/O thread, and the high-water mark: its default, and the size of our own queue.
 ZEROMQ_SETTINGS = [(contexts, mark) for contexts in (1, 2) for mark in (1000, 200_000)]
