@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, HashMap};
 
-use crate::pattern::first_level;
+use compact_str::CompactString;
+
+use crate::pattern::{first_level, next_level, tail_matches};
 use crate::{Level, Pattern, Topic};
 
 /// Values under patterns, as a tree of levels. A match costs by the topic's depth, and not by the number of patterns.
@@ -20,8 +22,8 @@ pub struct Matcher<T>(Node<T>);
 #[derive(Debug)]
 enum Node<T> {
     Empty,
-    /// The only pattern from here on, kept whole. A chain of levels would cost a cache miss for each.
-    Single(Pattern, T),
+    /// The tail of the only pattern from here on. A chain of levels would cost a cache miss for each.
+    Single(CompactString, T),
     Fork(Box<Fork<T>>),
 }
 
@@ -30,10 +32,13 @@ struct Fork<T> {
     /// Of the patterns that end here, and of those that end with `>` next. Both are sorted.
     values: Vec<T>,
     rest: Vec<T>,
-    exact: HashMap<Box<str>, Node<T>>,
+    exact: Children<T>,
     /// By length, so that a level is looked up once for each length in use.
-    prefixes: BTreeMap<usize, HashMap<Box<str>, Node<T>>>,
+    prefixes: BTreeMap<usize, Children<T>>,
 }
+
+/// Short keys and tails lie in the table itself, so that a large tree costs about one cache miss.
+type Children<T> = HashMap<CompactString, Node<T>>;
 
 impl<T> Default for Matcher<T> {
     fn default() -> Self {
@@ -49,18 +54,18 @@ impl<T: Ord> Matcher<T> {
 
     /// A value may stand under many patterns, and a pattern may have many values.
     pub fn insert(&mut self, pattern: &Pattern, value: T) {
-        self.0.insert(pattern, 0, value);
+        self.0.insert(pattern.as_str(), value);
     }
 
     /// Takes the value from under this pattern, if it is there.
     pub fn remove(&mut self, pattern: &Pattern, value: &T) {
-        self.0.remove(pattern, 0, value);
+        self.0.remove(pattern.as_str(), value);
     }
 
     /// In order, and each once however many of its patterns match.
     pub fn matches(&self, topic: &Topic) -> Vec<&T> {
         let mut found = Vec::new();
-        self.0.collect(topic, Some(topic.as_str()), &mut found);
+        self.0.collect(Some(topic.as_str()), &mut found);
         found.sort_unstable();
         found.dedup();
         found
@@ -68,27 +73,27 @@ impl<T: Ord> Matcher<T> {
 }
 
 impl<T: Ord> Node<T> {
-    fn insert(&mut self, pattern: &Pattern, depth: usize, value: T) {
+    fn insert(&mut self, tail: &str, value: T) {
         let mut fork = match std::mem::replace(self, Self::Empty) {
-            Self::Empty => return *self = Self::Single(pattern.clone(), value),
+            Self::Empty => return *self = Self::Single(tail.into(), value),
             Self::Single(first, first_value) => {
                 let (values, rest, exact, prefixes) = Default::default();
                 let mut fork = Box::new(Fork { values, rest, exact, prefixes });
-                fork.insert(&first, depth, first_value);
+                fork.insert(&first, first_value);
                 fork
             }
             Self::Fork(fork) => fork,
         };
-        fork.insert(pattern, depth, value);
+        fork.insert(tail, value);
         *self = Self::Fork(fork);
     }
 
-    fn remove(&mut self, pattern: &Pattern, depth: usize, value: &T) {
+    fn remove(&mut self, tail: &str, value: &T) {
         let is_emptied = match self {
             Self::Empty => false,
-            Self::Single(held, held_value) => held == pattern && held_value == value,
+            Self::Single(held, held_value) => held == tail && held_value == value,
             Self::Fork(fork) => {
-                fork.remove(pattern, depth, value);
+                fork.remove(tail, value);
                 fork.values.is_empty() && fork.rest.is_empty() && fork.exact.is_empty() && fork.prefixes.is_empty()
             }
         };
@@ -98,16 +103,17 @@ impl<T: Ord> Node<T> {
     }
 
     /// `levels` are those of the topic that are still to be matched.
-    fn collect<'a>(&'a self, topic: &Topic, levels: Option<&str>, found: &mut Vec<&'a T>) {
-        match (self, levels.map(first_level)) {
+    fn collect<'a>(&'a self, levels: Option<&str>, found: &mut Vec<&'a T>) {
+        match (self, levels) {
             (Self::Empty, _) => {}
-            (Self::Single(pattern, value), _) => found.extend(pattern.matches(topic).then_some(value)),
+            (Self::Single(tail, value), _) => found.extend(tail_matches(tail, levels).then_some(value)),
             (Self::Fork(fork), None) => found.extend(&fork.values),
-            (Self::Fork(fork), Some((level, after))) => {
+            (Self::Fork(fork), Some(levels)) => {
+                let (level, after) = first_level(levels);
                 found.extend(&fork.rest);
                 let by_prefix = fork.prefixes.iter().filter_map(|(length, nodes)| nodes.get(level.get(..*length)?));
                 for node in fork.exact.get(level).into_iter().chain(by_prefix) {
-                    node.collect(topic, after, found);
+                    node.collect(after, found);
                 }
             }
         }
@@ -115,27 +121,27 @@ impl<T: Ord> Node<T> {
 }
 
 impl<T: Ord> Fork<T> {
-    fn insert(&mut self, pattern: &Pattern, depth: usize, value: T) {
-        let (nodes, text) = match pattern.levels().nth(depth) {
-            Some(Level::Exact(text)) => (&mut self.exact, text),
-            Some(Level::Prefix(text)) => (self.prefixes.entry(text.len()).or_default(), text),
+    fn insert(&mut self, tail: &str, value: T) {
+        let (nodes, text, after) = match next_level(tail) {
+            Some((Level::Exact(text), after)) => (&mut self.exact, text, after),
+            Some((Level::Prefix(text), after)) => (self.prefixes.entry(text.len()).or_default(), text, after),
             end => {
                 let values = if end.is_some() { &mut self.rest } else { &mut self.values };
                 return values.binary_search(&value).map_or_else(|place| values.insert(place, value), drop);
             }
         };
-        nodes.entry(text.into()).or_insert(Node::Empty).insert(pattern, depth + 1, value);
+        nodes.entry(text.into()).or_insert(Node::Empty).insert(after, value);
     }
 
-    fn remove(&mut self, pattern: &Pattern, depth: usize, value: &T) {
-        let (nodes, text) = match pattern.levels().nth(depth) {
-            Some(Level::Exact(text)) => (&mut self.exact, text),
-            Some(Level::Prefix(text)) => (self.prefixes.entry(text.len()).or_default(), text),
-            Some(Level::Rest) => return self.rest.retain(|held| held != value),
+    fn remove(&mut self, tail: &str, value: &T) {
+        let (nodes, text, after) = match next_level(tail) {
+            Some((Level::Exact(text), after)) => (&mut self.exact, text, after),
+            Some((Level::Prefix(text), after)) => (self.prefixes.entry(text.len()).or_default(), text, after),
+            Some((Level::Rest, _)) => return self.rest.retain(|held| held != value),
             None => return self.values.retain(|held| held != value),
         };
         if let Some(node) = nodes.get_mut(text) {
-            node.remove(pattern, depth + 1, value);
+            node.remove(after, value);
             if matches!(node, Node::Empty) {
                 nodes.remove(text);
             }

@@ -54,29 +54,12 @@ impl Pattern {
 
     /// All levels, the root included.
     pub fn levels(&self) -> impl Iterator<Item = Level<'_>> {
-        let mut rest = Some(&*self.0);
-        std::iter::from_fn(move || {
-            let (level, after) = first_level(rest?);
-            rest = after;
-            Some(match level.strip_suffix('*') {
-                Some(prefix) => Level::Prefix(prefix),
-                None if level == ">" && after.is_none() => Level::Rest,
-                None => Level::Exact(level),
-            })
-        })
+        std::iter::successors(next_level(&self.0), |(_, after)| next_level(after)).map(|(level, _)| level)
     }
 
     /// For many patterns at once there is [`Matcher`](crate::Matcher).
     pub fn matches(&self, topic: &Topic) -> bool {
-        let mut rest = Some(topic.as_str());
-        for wanted in self.levels() {
-            match rest.map(first_level) {
-                Some(_) if wanted == Level::Rest => return true,
-                Some((level, after)) if wanted.admits(level) => rest = after,
-                _ => return false,
-            }
-        }
-        rest.is_none()
+        tail_matches(&self.0, Some(topic.as_str()))
     }
 
     pub(crate) fn covers_root(&self, root: &str) -> bool {
@@ -91,6 +74,30 @@ impl Pattern {
         };
         self.covers_root(shortest_root(other)) || other.covers_root(shortest_root(self))
     }
+}
+
+/// The first level of a pattern's tail, and the tail after it. An empty tail has none.
+pub(crate) fn next_level(tail: &str) -> Option<(Level<'_>, &str)> {
+    let (text, after) = first_level(tail);
+    let level = match text.strip_suffix('*') {
+        Some(prefix) => Level::Prefix(prefix),
+        None if text.is_empty() => return None,
+        None if text == ">" && after.is_none() => Level::Rest,
+        None => Level::Exact(text),
+    };
+    Some((level, after.unwrap_or_default()))
+}
+
+/// Whether the last levels of a pattern match the last `levels` of a topic.
+pub(crate) fn tail_matches(mut tail: &str, mut levels: Option<&str>) -> bool {
+    while let Some((wanted, rest)) = next_level(tail) {
+        match levels.map(first_level) {
+            Some(_) if wanted == Level::Rest => return true,
+            Some((level, after)) if wanted.admits(level) => (tail, levels) = (rest, after),
+            _ => return false,
+        }
+    }
+    levels.is_none()
 }
 
 /// The first level, and the others if there are any. On text this short it is much faster than `split`.

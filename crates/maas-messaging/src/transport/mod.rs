@@ -7,6 +7,7 @@
 mod properties;
 pub(crate) mod receipt;
 pub(crate) mod root;
+pub(crate) mod slot;
 pub(crate) mod subscriber;
 #[cfg_attr(not(feature = "in-process"), allow(dead_code, reason = "with no transport, only `Backoff` is used"))]
 pub(crate) mod task;

@@ -14,8 +14,9 @@ use tracing::warn;
 use super::client::{Client, Context, PATIENCE, is_denial};
 use super::offsets;
 use super::settings::Settings;
+use crate::transport::Root;
+use crate::transport::slot::Slot;
 use crate::transport::task::Task;
-use crate::transport::{Promise, Root};
 use crate::transports::access::{Access, outgoing_headers};
 use crate::{Envelope, Error, Receipt, Result};
 
@@ -49,18 +50,12 @@ enum Offer {
     Changing,
 }
 
-/// Goes through librdkafka with its message.
-pub struct Ticket {
-    outcome: Promise,
-    _period: Arc<()>,
-}
-
 impl ProducerContext for Context {
-    type DeliveryOpaque = Box<Ticket>;
+    type DeliveryOpaque = Arc<Slot>;
 
-    fn delivery(&self, outcome: &DeliveryResult<'_>, ticket: Box<Ticket>) {
+    fn delivery(&self, outcome: &DeliveryResult<'_>, slot: Arc<Slot>) {
         let failure = outcome.as_ref().err().map(|(error, _)| error).inspect(|error| self.0.note(error));
-        ticket.outcome.settle(failure.map_or(Ok(()), |error| Err(not_taken(error))));
+        slot.settle(failure.map_or(Ok(()), |error| Err(not_taken(error))));
     }
 }
 
@@ -140,15 +135,13 @@ impl Shared {
         let empty = OwnedHeaders::new_with_capacity(message.headers().len() + 1);
         let headers = outgoing_headers(envelope, false)
             .fold(empty, |headers, (key, value)| headers.insert(Header { key, value: Some(value) }));
-        let (outcome, receipt) = Receipt::promised(&self.root);
-        let ticket = Box::new(Ticket { outcome, _period: Arc::clone(&gate.period) });
-        let record = BaseRecord::with_opaque_to(&producer.topic.name, ticket)
+        let slot = Slot::new(&self.root, Some(Arc::clone(&gate.period)));
+        let record = BaseRecord::with_opaque_to(&producer.topic.name, Arc::clone(&slot))
             .key(message.key().unwrap_or(envelope.topic.as_str()))
             .payload(&message.payload()[..])
             .headers(headers);
-        // A ticket that comes back goes before its receipt, so that it is not counted as dropped.
         match producer.send(record).map_err(|(error, _)| error) {
-            Ok(()) => Ok(Offer::Taken(receipt)),
+            Ok(()) => Ok(Offer::Taken(Receipt::of(slot))),
             Err(KafkaError::MessageProduction(Code::QueueFull)) => Ok(Offer::Full),
             Err(error) => {
                 producer.observer.note(&error);
