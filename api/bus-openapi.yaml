@@ -345,7 +345,7 @@ paths:
       tags: [subscriptions]
       summary: Give back messages that were received and not handled
       description: Needs read. They are due at once, and the delivery counts as no read. An expired one is left as it is.
-      requestBody: {$ref: '#/components/requestBodies/Ids'}
+      requestBody: {$ref: '#/components/requestBodies/Release'}
       responses:
         '204': {$ref: '#/components/responses/Done'}
         4XX: {$ref: '#/components/responses/Refused'}
@@ -601,7 +601,7 @@ paths:
       tags: [cursors]
       summary: Give back messages that were received and not handled
       description: Needs read. They are due at once, and the delivery counts as no read. An expired one is left as it is.
-      requestBody: {$ref: '#/components/requestBodies/Ids'}
+      requestBody: {$ref: '#/components/requestBodies/Release'}
       responses:
         '204': {$ref: '#/components/responses/Done'}
         4XX: {$ref: '#/components/responses/Refused'}
@@ -945,6 +945,10 @@ components:
       required: true
       content:
         application/json: {schema: {$ref: '#/components/schemas/Ids'}}
+    Release:
+      required: true
+      content:
+        application/json: {schema: {$ref: '#/components/schemas/Release'}}
     GlobalGrant:
       required: true
       content:
@@ -1129,6 +1133,16 @@ components:
       required: [ids]
       properties:
         ids: {type: array, maxItems: 1000, items: {type: [string, integer]}, description: Ids or message references.}
+    Release:
+      type: object
+      allOf: [{$ref: '#/components/schemas/Ids'}]
+      properties:
+        held_for:
+          type: number
+          minimum: 0
+          maximum: 2147483647
+          default: 0
+          description: Seconds since the messages were received. A later delivery, to another reader, is left as it is.
     Grant:
       type: object
       required: [uid, permission]

@@ -1,5 +1,7 @@
 """A message that has used up its deliveries is set aside, for that cursor alone."""
 
+import time
+
 from bus.steps import dead, until_dead, until_pending
 
 
@@ -53,6 +55,19 @@ def test_a_released_message_is_due_at_once_and_has_used_no_read(api, channel, ne
 
     api.put(f"{reader}/messages/release", ids=ids[:1])
     assert (len(dead(api, reader)), api.receive(reader)) == (1, [])
+
+
+def test_a_late_release_leaves_the_next_readers_delivery_alone(api, channel, new_reader):
+    reader = new_reader(default_read_timeout=2)
+    ids = api.publish(channel, "a")
+    api.receive(reader)
+    received = time.monotonic()
+    api.put(reader, default_read_timeout=3600)
+    assert api.receive(reader, wait=10) == ["a"]
+
+    api.put(f"{reader}/messages/release", ids=ids, held_for=time.monotonic() - received)
+
+    assert api.receive(reader) == []
 
 
 def test_dead_readings_are_paged_completed_and_cleared(api, channel, new_reader):

@@ -32,6 +32,7 @@ VALUES = {
     "max_messages": 10,
     "autocomplete": False,
     "wait": 0.1,
+    "held_for": 0.5,
     "ids": ["1", 2],
     "uid": "ann",
 }

@@ -7,11 +7,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::error::quoted;
-use crate::transport::Properties;
 use crate::{Error, Result};
 
 const MOST_BYTES: usize = 1 << 20;
-const LINGER: &str = "lingerSecs";
 const LINGER_RULE: &str = "lingerSecs must be a number from 0 to 86400";
 
 /// The transport instances, and the root contexts that each serves.
@@ -41,8 +39,13 @@ pub struct Config {
 
 /// As for a property, quoting does not matter.
 fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    let mut given = Properties::new([(LINGER.to_owned(), Value::deserialize(deserializer)?)].into());
-    given.number(LINGER, f64::MIN..=f64::MAX).map_err(|_| D::Error::custom(LINGER_RULE))
+    match serde_yaml::Value::deserialize(deserializer)? {
+        serde_yaml::Value::Null => Ok(None),
+        given => {
+            let number = given.as_f64().or_else(|| given.as_str()?.trim().parse().ok());
+            number.map(Some).ok_or_else(|| D::Error::custom(LINGER_RULE))
+        }
+    }
 }
 
 /// One transport, with its settings.
@@ -54,8 +57,21 @@ pub struct Instance {
     pub(crate) kind: String,
     #[serde(default)]
     pub(crate) root_contexts: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "finite")]
     pub(crate) properties: BTreeMap<String, Value>,
+}
+
+/// As JSON, `.inf` and `.nan` would become null, and so the default.
+fn finite<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Value>, D::Error> {
+    let given = BTreeMap::<String, serde_yaml::Value>::deserialize(deserializer)?.into_iter();
+    given
+        .map(|(name, value)| match value.as_f64() {
+            Some(number) if !number.is_finite() => {
+                Err(D::Error::custom(format_args!("the property {} must be finite", quoted(&name))))
+            }
+            _ => Ok((name, serde_json::to_value(value).map_err(D::Error::custom)?)),
+        })
+        .collect()
 }
 
 impl Config {
@@ -205,6 +221,8 @@ mod tests {
             ("transports: [{name: a, kind: bus}, {name: a, kind: bus}]", "repeated"),
             ("transports: [{name: a, kind: bus, rootContexts: [f/a]}]", "no root context"),
             ("{transports: [], lingerSecs: -1}", "lingerSecs"),
+            ("{transports: [], lingerSecs: .inf}", "lingerSecs must be a number"),
+            ("transports: [{name: a, kind: bus, properties: {maxReads: .inf}}]", "maxReads"),
             ("{transports: [], lingerSecs: 5s}", "lingerSecs must be a number"),
             (r#"{"transports": [], "transports": []}"#, "duplicate"),
         ];

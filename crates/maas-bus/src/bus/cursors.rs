@@ -88,7 +88,9 @@ impl Bus {
                 self.metrics.completed.inc_by(store.complete(cursor.id, &names).await?);
                 wire::done()
             }
-            CursorCommand::Release(names) => store.release(cursor.id, &names).await.map(|()| wire::done())?,
+            CursorCommand::Release { messages, held_for } => {
+                store.release(cursor.id, &messages, held_for).await.map(|()| wire::done())?
+            }
             CursorCommand::PendingCount => wire::ok(json!({"count": store.pending_count(cursor.id).await?})),
             CursorCommand::Dead { from, most } => wire::list(&store.dead(cursor.id, from, most).await?, wire::reading),
             CursorCommand::ClearDead => store.clear_dead(cursor.id).await.map(|()| wire::done())?,

@@ -51,7 +51,7 @@ pub enum CursorCommand {
     Message(MessageNames),
     Receive(Receive),
     Complete(MessageNames),
-    Release(MessageNames),
+    Release { messages: MessageNames, held_for: f64 },
     PendingCount,
     Dead { from: i64, most: i32 },
     ClearDead,
@@ -162,7 +162,10 @@ impl Reader<'_> {
             }),
             OnCursor::Complete(message) => CursorCommand::Complete(MessageNames::of([message])),
             OnCursor::CompleteBatch => CursorCommand::Complete(self.ids()?),
-            OnCursor::Release => CursorCommand::Release(self.ids()?),
+            OnCursor::Release => CursorCommand::Release {
+                messages: self.ids()?,
+                held_for: self.params.number("held_for", 0.0..=i32::MAX.into())?.unwrap_or(0.0),
+            },
             OnCursor::PendingCount => CursorCommand::PendingCount,
             OnCursor::Dead => CursorCommand::Dead {
                 from: self.params.number("last_message_id", 0..=i64::MAX)?.unwrap_or(0),

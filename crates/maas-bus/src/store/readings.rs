@@ -36,18 +36,20 @@ impl Store {
     }
 
     /// Undoes deliveries that have not expired, so that they are due at once and count as no read.
-    pub async fn release(&self, cursor: i64, messages: &MessageNames) -> Result<()> {
+    /// One that is younger than `held_for` seconds is another reader's.
+    pub async fn release(&self, cursor: i64, messages: &MessageNames, held_for: f64) -> Result<()> {
         let release = query(
             "WITH lowered AS (UPDATE cursors SET due_floor = least(due_floor, now()) WHERE id = $1 RETURNING id, channel_id),
                   undone AS (
                       UPDATE readings
                       SET died = false, read_count = greatest(read_count - 1, 0), expires_at = now(), updated_at = now()
-                      WHERE cursor_id = $1 AND expires_at > now() AND message_id = ANY (ARRAY(
+                      WHERE cursor_id = $1 AND expires_at > now() AND updated_at <= now() - make_interval(secs => $4)
+                        AND message_id = ANY (ARRAY(
                           SELECT unnest(lock_readings(id, $2 || ARRAY(SELECT id FROM messages WHERE reference = ANY ($3))))
                           FROM lowered)))
              SELECT pg_notify('maas_bus', channel_id::text) FROM lowered",
         );
-        self.run(release.bind(cursor).bind(&messages.ids).bind(&messages.references)).await.map(drop)
+        self.run(release.bind(cursor).bind(&messages.ids).bind(&messages.references).bind(held_for)).await.map(drop)
     }
 
     pub async fn dead(&self, cursor: i64, from: i64, most: i32) -> Result<Vec<Reading>> {

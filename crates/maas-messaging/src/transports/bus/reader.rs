@@ -1,5 +1,6 @@
 //! Subscribing: receives a batch, hands it to the handler, and completes what has succeeded.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ use crate::{Error, Result};
 /// Short, so that a member can leave without breaking off a receive, whose messages would then stay hidden.
 const WAIT_SECONDS: u32 = 1;
 const MOST_IN_BATCH: usize = 500;
+const MOST_FAILURES_KEPT: usize = 10_000;
 /// What a batch should take to handle. The shortest read timeout is twice that.
 const BATCH_TIME: Duration = Duration::from_millis(500);
 const RETRY_IN_PLACE: Duration = Duration::from_secs(3);
@@ -47,13 +49,21 @@ struct Progress {
     left: Option<(i64, Instant)>,
     /// When the last receive began, and the id up to which it took all that was due.
     taken: Option<(Instant, i64)>,
-    /// The highest id that was received. A lower one has been delivered before.
-    highest: i64,
+    /// The latest messages that this member's handler has failed on.
+    failed: BTreeSet<i64>,
 }
 
 impl Progress {
     fn leave(&mut self, id: i64, hidden_for: Duration) {
         self.left = Some((self.left.map_or(id, |(lowest, _)| lowest.min(id)), Instant::now() + hidden_for));
+    }
+
+    fn fail(&mut self, id: i64, hidden_for: Duration) {
+        self.leave(id, hidden_for);
+        if self.failed.len() == MOST_FAILURES_KEPT {
+            self.failed.pop_first();
+        }
+        self.failed.insert(id);
     }
 
     fn took(&mut self, began: Instant, batch: &[Delivery]) {
@@ -177,10 +187,8 @@ impl Reader {
         progress.took(began, &batch);
         let (count, started) = (batch.len(), Instant::now());
         let unhandled = self.handle(batch, &mut progress, stop).await;
-        // After the timeout they may be another member's. If this fails, they come again then.
-        if !unhandled.is_empty() && !self.is_unnamed() && began.elapsed() < self.read_timeout {
-            let ids = Some(json!({"ids": unhandled}));
-            timeout(RETRY_IN_PLACE, self.call::<IgnoredAny>(Method::PUT, &["messages", "release"], ids)).await.ok();
+        if !unhandled.is_empty() && !self.is_unnamed() {
+            self.release(&unhandled, started).await;
         }
         let affordable = BATCH_TIME.div_duration_f64(started.elapsed()) * count as f64;
         Ok((affordable as usize).min(count * 4).clamp(1, MOST_IN_BATCH))
@@ -195,13 +203,12 @@ impl Reader {
                 continue;
             }
             // What comes again comes first, so it gets one try: a few that keep failing would shut out all the rest.
-            let (id, patience) =
-                (delivery.id, if delivery.id > progress.highest { RETRY_IN_PLACE } else { Duration::ZERO });
-            progress.highest = progress.highest.max(id);
+            let id = delivery.id;
+            let patience = if progress.failed.remove(&id) { Duration::ZERO } else { RETRY_IN_PLACE };
             let give_up = timeout(patience, stop.cancelled());
             match delivery.into_envelope(self.subscriber.root()) {
                 Some(envelope) if !self.subscriber.deliver_until(&envelope, async { drop(give_up.await) }).await => {
-                    progress.leave(id, self.read_timeout);
+                    progress.fail(id, self.read_timeout);
                     unhandled.extend(stop.is_cancelled().then_some(id));
                 }
                 _ => done.push(id),
@@ -223,6 +230,16 @@ impl Reader {
                 self.call::<IgnoredAny>(Method::PUT, &["messages", "complete"], Some(json!({"ids": ids}))).await
             && stop.run_until_cancelled(backoff.pause()).await.is_some()
         {}
+    }
+
+    /// Only once: after a lost reply they may be another member's already.
+    async fn release(&self, ids: &[i64], received: Instant) {
+        let body = json!({"ids": ids, "held_for": received.elapsed().as_secs_f64()});
+        let releasing = self.call::<IgnoredAny>(Method::PUT, &["messages", "release"], Some(body));
+        if !matches!(timeout(RETRY_IN_PLACE, releasing).await, Ok(Ok(_))) {
+            let (root, count) = (self.subscriber.root().name(), ids.len());
+            warn!(root, count, "cannot give messages back; each waits for its read timeout, and has used a read");
+        }
     }
 
     async fn group_has_open_deliveries(&self) -> Result<bool> {
