@@ -24,9 +24,12 @@ def per_second(program: Path, count: int, *arguments: object, **variables: str) 
     return count / float(subprocess.check_output(command, env=os.environ | variables))
 
 
-def beside(ours: Callable[[], float], baseline: Callable[[], float]) -> Figures:
-    """They take turns, so that a change in the machine meets both."""
-    rounds = [(round(ours()), round(baseline())) for _ in range(ROUNDS)]
+def beside(ours: Callable[[], float], baseline: Callable[[], float], count: int = ROUNDS) -> Figures:
+    """They take turns at going first, so that a change in the machine, or what a run leaves behind, meets both."""
+    rounds = []
+    for number in range(count):
+        rates = {run: round(run()) for run in ((baseline, ours) if number % 2 else (ours, baseline))}
+        rounds.append((rates[ours], rates[baseline]))
     mine, theirs = map(statistics.median, zip(*rounds))
     return {"per_s": mine, "baseline_per_s": theirs, "of_baseline": round(mine / theirs, 3), "rounds_per_s": rounds}
 
@@ -54,5 +57,10 @@ def messaging(maas: Maas, kafka: Kafka, ns: str) -> Results:
     fastest = max(ZEROMQ_SETTINGS, key=lambda settings: statistics.median(zeromq(*settings) for _ in range(3)))
     direct = partial(run, DIRECT, "direct", f"127.0.0.1:{ZooKeeper().port}")
     yield "direct, beside ZeroMQ", {**beside(direct, partial(zeromq, *fastest)), "zeromq_settings": fastest}
-    for kind, plain, count in ("kafka", "rdkafka", ON_KAFKA), ("rabbit", "lapin", ON_RABBIT):
-        yield f"{kind}, beside {plain}", beside(partial(run, count, "library", kind), partial(run, count, plain))
+    # Kafka's rounds vary the most.
+    for kind, plain, count, rounds in (
+        ("kafka", "rdkafka", ON_KAFKA, 3 * ROUNDS),
+        ("rabbit", "lapin", ON_RABBIT, ROUNDS),
+    ):
+        ours, theirs = partial(run, count, "library", kind), partial(run, count, plain)
+        yield f"{kind}, beside {plain}", beside(ours, theirs, rounds)
