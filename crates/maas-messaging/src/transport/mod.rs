@@ -9,7 +9,17 @@ pub(crate) mod receipt;
 pub(crate) mod root;
 pub(crate) mod slot;
 pub(crate) mod subscriber;
-#[cfg_attr(not(feature = "in-process"), allow(dead_code, reason = "with no transport, only `Backoff` is used"))]
+#[cfg_attr(
+    not(any(
+        feature = "bus",
+        feature = "direct",
+        feature = "in-process",
+        feature = "kafka",
+        feature = "multicast",
+        feature = "rabbit"
+    )),
+    expect(dead_code, reason = "with no transport, only `Backoff` is used")
+)]
 pub(crate) mod task;
 
 use std::sync::Arc;
